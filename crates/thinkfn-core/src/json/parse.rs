@@ -1,0 +1,233 @@
+use std::fmt;
+
+use super::{Number, Value, repeated_key};
+use crate::text::abridge;
+
+/// The deepest nesting of lists and objects that is read or written.
+pub const MAX_DEPTH: usize = 128;
+
+/// How far from JSON a text may stray.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Syntax {
+    /// JSON and nothing else.
+    Strict,
+    /// Also the slips that have only one reading: other quote styles, Python's literals, trailing commas, bare
+    /// keys and raw newlines in strings. Not comments, which may say that something was left out.
+    Lenient,
+}
+
+/// Why a text is not a value.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct SyntaxError {
+    problem: String,
+    line: usize,
+    column: usize,
+}
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} (line {}, column {})", self.problem, self.line, self.column)
+    }
+}
+
+impl std::error::Error for SyntaxError {}
+
+/// Reads all of `text` as one value. An unfinished value is never closed, and a repeated key is an error.
+pub fn parse(text: &str, syntax: Syntax) -> Result<Value, SyntaxError> {
+    let mut parser = Parser { text, at: 0, lenient: syntax == Syntax::Lenient };
+    let value = parser.value(0)?;
+    match parser.peek() {
+        None => Ok(value),
+        Some(_) => Err(parser.error("there is more text after the value")),
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    lenient: bool,
+}
+
+impl<'a> Parser<'a> {
+    fn value(&mut self, depth: usize) -> Result<Value, SyntaxError> {
+        match self.peek() {
+            Some(b'[' | b'{') if depth == MAX_DEPTH => {
+                Err(self.error(format!("lists and objects are nested more than {MAX_DEPTH} deep")))
+            }
+            Some(b'[') => self.sequence(b']', |parser| parser.value(depth + 1)).map(Value::Array),
+            Some(b'{') => self.object(depth + 1),
+            _ => match self.opening_quote() {
+                Some(closing) => self.string(closing).map(Value::String),
+                None => self.scalar(),
+            },
+        }
+    }
+
+    fn sequence<T>(
+        &mut self,
+        closing: u8,
+        mut item: impl FnMut(&mut Self) -> Result<T, SyntaxError>,
+    ) -> Result<Vec<T>, SyntaxError> {
+        self.at += 1;
+        let mut items = Vec::new();
+        while !((items.is_empty() || self.lenient) && self.take(closing)) {
+            items.push(item(self)?);
+            if self.take(closing) {
+                break;
+            }
+            if !self.take(b',') {
+                return Err(self.expected(&format!("`,` or `{}`", closing as char)));
+            }
+        }
+        Ok(items)
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Value, SyntaxError> {
+        let members = self.sequence(b'}', |parser| {
+            let key = parser.key()?;
+            if !parser.take(b':') {
+                return Err(parser.expected("`:`"));
+            }
+            Ok((key, parser.value(depth)?))
+        })?;
+        match repeated_key(&members) {
+            Some(key) => Err(self.error(format!("the key {:?} appears twice", abridge(key, 60)))),
+            None => Ok(Value::Object(members)),
+        }
+    }
+
+    fn key(&mut self) -> Result<String, SyntaxError> {
+        self.peek();
+        if let Some(closing) = self.opening_quote() {
+            return self.string(closing);
+        }
+        let bare = self.run_of(|character| character.is_alphanumeric() || matches!(character, '_' | '$' | '-'));
+        if bare.is_empty() || !self.lenient {
+            return Err(self.expected("a key in double quotes"));
+        }
+        self.at += bare.len();
+        Ok(bare.to_owned())
+    }
+
+    /// Takes the whole token, so that `12_500` or `3-4` is refused rather than read as its first digits.
+    fn scalar(&mut self) -> Result<Value, SyntaxError> {
+        let token = self.run_of(|character| character.is_alphanumeric() || matches!(character, '-' | '+' | '.' | '_'));
+        let value = match (token, self.lenient) {
+            ("null", _) | ("None", true) => Value::Null,
+            ("true", _) | ("True", true) => Value::Bool(true),
+            ("false", _) | ("False", true) => Value::Bool(false),
+            _ => Value::Number(Number::parse(token).ok_or_else(|| self.expected("a JSON value"))?),
+        };
+        self.at += token.len();
+        Ok(value)
+    }
+
+    /// Steps over an opening quote, and returns the one that closes it.
+    fn opening_quote(&mut self) -> Option<char> {
+        let opening = self.rest().chars().next()?;
+        let closing = match (opening, self.lenient) {
+            ('"', _) | ('\'', true) => opening,
+            ('“', true) => '”',
+            ('‘', true) => '’',
+            _ => return None,
+        };
+        self.at += opening.len_utf8();
+        Some(closing)
+    }
+
+    fn string(&mut self, closing: char) -> Result<String, SyntaxError> {
+        let closing_byte = closing.encode_utf8(&mut [0; 4]).as_bytes()[0];
+        let mut text = String::new();
+        loop {
+            let rest = self.rest();
+            let plain = rest.bytes().position(|byte| byte == closing_byte || byte == b'\\' || byte < b' ');
+            let plain = plain.unwrap_or(rest.len());
+            text.push_str(&rest[..plain]);
+            self.at += plain;
+            match self.next_char() {
+                None => return Err(self.expected("the closing quote")),
+                Some(character) if character == closing => return Ok(text),
+                Some('\\') => text.push(self.escape()?),
+                Some(character) if character >= ' ' || self.lenient => text.push(character),
+                Some(_) => return Err(self.error("a string holds a control character")),
+            }
+        }
+    }
+
+    fn escape(&mut self) -> Result<char, SyntaxError> {
+        let character = match self.next_char() {
+            Some(same @ ('"' | '\\' | '/')) => Some(same),
+            Some('\'') if self.lenient => Some('\''),
+            Some('b') => Some('\u{8}'),
+            Some('f') => Some('\u{c}'),
+            Some('n') => Some('\n'),
+            Some('r') => Some('\r'),
+            Some('t') => Some('\t'),
+            Some('u') => self.unicode_escape(),
+            _ => None,
+        };
+        character.ok_or_else(|| self.error("a string holds an invalid escape"))
+    }
+
+    fn unicode_escape(&mut self) -> Option<char> {
+        let first = self.code_unit()?;
+        if let Some(character) = char::from_u32(first.into()) {
+            return Some(character);
+        }
+        self.rest().starts_with("\\u").then(|| self.at += 2)?;
+        char::decode_utf16([first, self.code_unit()?]).next()?.ok()
+    }
+
+    fn code_unit(&mut self) -> Option<u16> {
+        let digits = self.rest().get(..4).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        self.at += 4;
+        u16::from_str_radix(digits, 16).ok()
+    }
+
+    fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    fn run_of(&self, belongs: impl Fn(char) -> bool) -> &'a str {
+        let rest = self.rest();
+        &rest[..rest.find(|character| !belongs(character)).unwrap_or(rest.len())]
+    }
+
+    fn next_char(&mut self) -> Option<char> {
+        self.rest().chars().next().inspect(|character| self.at += character.len_utf8())
+    }
+
+    /// The next byte after any white space.
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.text.as_bytes().get(self.at)? {
+                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+                0x80.. if self.lenient && self.rest().starts_with(char::is_whitespace) => drop(self.next_char()),
+                byte => return Some(byte),
+            }
+        }
+    }
+
+    fn take(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expected(&self, wanted: &str) -> SyntaxError {
+        match self.rest() {
+            "" => self.error(format!("it ends before {wanted}, so it is incomplete")),
+            rest => self.error(format!("expected {wanted} at {:?}", &rest[..rest.floor_char_boundary(20)])),
+        }
+    }
+
+    fn error(&self, problem: impl Into<String>) -> SyntaxError {
+        let before = &self.text[..self.at];
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        SyntaxError {
+            problem: problem.into(),
+            line: before.matches('\n').count() + 1,
+            column: before[line_start..].chars().count() + 1,
+        }
+    }
+}

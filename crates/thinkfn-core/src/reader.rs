@@ -1,0 +1,206 @@
+//! From a model's reply to a checked value.
+//!
+//! Packaging and slips of syntax are read; anything with two readings is refused. Prose is never searched for a value,
+//! and text after a value is refused, since it may take the value back. The only words that mean anything are those of
+//! [`signals_failure`], and they can only get a reply refused.
+
+use crate::json::{self, Number, Syntax, Value};
+use crate::shape::{Source, WRAPPER_KEY, signals_failure};
+use crate::{Framing, Problems, Shape};
+
+/// The longest reply that is read: about thirty times what any model can write at once.
+pub const MAX_REPLY_BYTES: usize = 16 << 20;
+
+/// No label or scalar is longer, so longer text is not searched for one.
+const MAX_BARE_BYTES: usize = 1000;
+
+/// Each word of a lead-in is tried as an answer, so a longer one is sent back instead.
+const MAX_LEAD_IN_BYTES: usize = 64 << 10;
+
+const FENCE: &str = "```";
+const REASONING_TAGS: [(&str, &str); 2] = [("<think>", "</think>"), ("<thinking>", "</thinking>")];
+const EMPHASIS: [(&str, &str); 7] =
+    [("*", "*"), ("_", "_"), ("`", "`"), ("\"", "\""), ("'", "'"), ("“", "”"), ("‘", "’")];
+
+impl Shape {
+    /// The one value that `reply` gives, or everything that keeps it from giving one.
+    pub fn read(&self, reply: &str, framing: Framing) -> Result<Value, Problems> {
+        if reply.len() > MAX_REPLY_BYTES {
+            return Err(Problems::one(format!("the reply is longer than {} MiB", MAX_REPLY_BYTES >> 20)));
+        }
+        let answer = after_reasoning(trim(reply))?;
+        if answer.is_empty() {
+            return Err(Problems::one("the reply holds no answer"));
+        }
+        if self.is_text() {
+            return self.check(&answer.into(), Source::Json, framing);
+        }
+        let reader = Reader { shape: self, framing };
+        reader.alone(answer).or_else(|problems| reader.after_lead_in(answer).unwrap_or(Err(problems)))
+    }
+}
+
+fn trim(text: &str) -> &str {
+    text.trim_matches(|character: char| {
+        character.is_whitespace() || matches!(character, '\u{feff}' | '\u{200b}'..='\u{200f}' | '\u{2060}')
+    })
+}
+
+/// What follows a leading reasoning block.
+fn after_reasoning(reply: &str) -> Result<&str, Problems> {
+    for (opening, closing) in REASONING_TAGS {
+        if let Some(reasoning) = reply.strip_prefix(opening) {
+            let (_, answer) = reasoning.split_once(closing).ok_or_else(|| Problems::one("the reasoning never ends"))?;
+            let answer = trim(answer);
+            let reasons_again = REASONING_TAGS.iter().any(|(opening, _)| answer.starts_with(opening));
+            return if reasons_again {
+                Err(Problems::one("there is more than one reasoning block"))
+            } else {
+                Ok(answer)
+            };
+        }
+        // Some servers drop the opening tag, which leaves no way to know where the answer begins.
+        if let Some((before, after)) = reply.split_once(closing)
+            && !before.contains(opening)
+            && after.starts_with(['\n', '\r'])
+        {
+            return Err(Problems::one("reasoning is mixed with the answer"));
+        }
+    }
+    Ok(reply)
+}
+
+struct Reader<'a> {
+    shape: &'a Shape,
+    framing: Framing,
+}
+
+impl Reader<'_> {
+    /// Reads text that is the answer and nothing else.
+    fn alone(&self, text: &str) -> Result<Value, Problems> {
+        let as_json = match json::parse(text, Syntax::Lenient) {
+            Ok(value) => self.unwrapped(&value),
+            Err(error) if text.starts_with(['{', '[']) => Err(Problems::one(format!("the JSON is not valid: {error}"))),
+            Err(_) => Err(Problems::one("the reply is not just the value: send it once, with nothing before or after")),
+        };
+        match as_json {
+            // Python's `None` or the label "none"? Only JSON's own spelling settles it.
+            Ok(Value::Null) if text != "null" && self.bare(text).is_some_and(|word| word != Value::Null) => {
+                Err(Problems::one(format!("{text} could be null or a label")))
+            }
+            Ok(value) => Ok(value),
+            Err(problems) => self.emphasised(text).ok_or(problems),
+        }
+    }
+
+    /// Checks a value, or else what it wraps under a single key.
+    fn unwrapped(&self, value: &Value) -> Result<Value, Problems> {
+        let check = |value| self.shape.check(value, Source::Json, self.framing);
+        match value.members() {
+            [(key, inner)] if self.framing.wrapped && key == WRAPPER_KEY => check(inner),
+            [(key, inner)] if !self.shape.claims_key(key) && !signals_failure(key) && !is_schema(key, inner) => {
+                check(value).or_else(|problems| {
+                    check(inner).map_err(|inside| if is_container(inner) { inside } else { problems })
+                })
+            }
+            _ => check(value),
+        }
+    }
+
+    fn bare(&self, words: &str) -> Option<Value> {
+        self.shape.check(&words.into(), Source::BareWords, self.framing).ok()
+    }
+
+    /// Reads `Yes.`, `**neutral**` or `` `[1, 2]` ``, taking off one layer at a time so that `etc.` can be a label.
+    fn emphasised(&self, mut text: &str) -> Option<Value> {
+        if let Some(code) = text.strip_prefix('`').and_then(|code| code.strip_suffix('`'))
+            && code.starts_with(['{', '['])
+        {
+            return self.unwrapped(&json::parse(code, Syntax::Lenient).ok()?).ok();
+        }
+        let mut had_full_stop = false;
+        while text.len() <= MAX_BARE_BYTES {
+            if let Some(value) = self.bare(text) {
+                // Where a fraction is allowed, `3.` may be the start of `3.5`.
+                let may_be_cut = had_full_stop && Number::parse(text).is_some_and(|number| number.is_plain_integer());
+                return (!may_be_cut || value.to_text() == text).then_some(value);
+            }
+            let unpaired =
+                EMPHASIS.iter().find_map(|(opening, closing)| text.strip_prefix(opening)?.strip_suffix(closing));
+            text = match unpaired {
+                Some(inner) => inner.trim(),
+                None if had_full_stop => break,
+                None => {
+                    had_full_stop = true;
+                    text.strip_suffix(['.', '!'])?
+                }
+            };
+        }
+        None
+    }
+
+    /// Reads a value that ends the reply, after words that introduce it and offer no other answer.
+    fn after_lead_in(&self, reply: &str) -> Option<Result<Value, Problems>> {
+        let (lead_in, body) = fenced(reply).or_else(|| introduced(reply))?;
+        if lead_in.len() > MAX_LEAD_IN_BYTES || !has_only_placeholders(lead_in) || signals_failure(lead_in) {
+            return None;
+        }
+        let value = match self.alone(trim(body)) {
+            Ok(value) => value,
+            problems => return Some(problems),
+        };
+        let words = lead_in.split(|character: char| character.is_whitespace() || ",;:()?`".contains(character));
+        let mut pieces = lead_in.lines().chain(words).map(trim).filter(|piece| !piece.is_empty());
+        let has_rival = pieces.any(|piece| self.alone(piece).is_ok_and(|other| other != value));
+        Some(if has_rival { Err(Problems::one("the reply holds more than one possible answer")) } else { Ok(value) })
+    }
+}
+
+/// Splits a reply that ends in a code fence into what precedes the code, tag included, and the code.
+fn fenced(reply: &str) -> Option<(&str, &str)> {
+    let inside = reply.strip_suffix(FENCE)?.trim_end_matches('`');
+    let opening = inside.find(FENCE)?;
+    let code = inside[opening..].trim_start_matches('`').trim_start_matches(' ');
+    let tag = code.find(|character: char| !character.is_ascii_alphanumeric()).unwrap_or(code.len());
+    let (tag, after_tag) = code.split_at(tag);
+    // On the same line as the code, only `json` is sure to be a tag: in ```not spam```, `not` isn't one.
+    let ends_its_line = after_tag.trim_start_matches(' ').starts_with(['\n', '\r']) && !after_tag.trim().is_empty();
+    let is_tag = tag.eq_ignore_ascii_case("json") || ends_its_line;
+    let start = inside.len() - if is_tag { after_tag.len() } else { code.len() };
+    Some(inside.split_at(start))
+}
+
+/// Splits `Here it is: {...}` before the list or object, or `Rating:\n4` before its last line.
+fn introduced(reply: &str) -> Option<(&str, &str)> {
+    let mut brackets = reply.match_indices(['{', '[']).map(|(at, _)| at);
+    if let Some(at) = brackets.find(|at| !is_placeholder(&reply[*at..])) {
+        let lead_in = &reply[..at];
+        let introduces = lead_in.trim_end_matches([' ', '\t', '*']).ends_with([':', '.', '!', '\n']);
+        return introduces.then(|| reply.split_at(at));
+    }
+    let (lead_in, last_line) = reply.rsplit_once('\n')?;
+    lead_in.trim_end().ends_with(':').then_some((lead_in, last_line))
+}
+
+/// Whether the only brackets are like `{name}`. Any other may be another answer, or the start of a cut-off one.
+fn has_only_placeholders(lead_in: &str) -> bool {
+    lead_in.matches(FENCE).count() <= 1
+        && lead_in.match_indices(['{', '[']).all(|(at, _)| is_placeholder(&lead_in[at..]))
+}
+
+/// Whether `text`, which starts with a bracket, starts with one word in brackets.
+fn is_placeholder(text: &str) -> bool {
+    let after_name = text[1..].trim_start_matches(|character: char| character.is_alphabetic() || character == '_');
+    let name = &text[1..text.len() - after_name.len()];
+    !name.is_empty() && after_name.starts_with(['}', ']']) && json::parse(name, Syntax::Lenient).is_err()
+}
+
+fn is_container(value: &Value) -> bool {
+    matches!(value.unmarked(), Value::Array(_) | Value::Object(_))
+}
+
+/// Whether this is `{"type": "string"}` or the like: the schema sent back in place of an answer.
+fn is_schema(key: &str, value: &Value) -> bool {
+    key == "type"
+        && matches!(value.as_str(), Some("string" | "integer" | "number" | "boolean" | "null" | "array" | "object"))
+}
