@@ -1,0 +1,103 @@
+//! The back ends that are an HTTP API.
+
+mod endpoint;
+mod faults;
+mod providers;
+mod stream;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Method;
+use thinkfn_core::{Dialect, Error, ErrorKind, Result};
+
+pub(crate) use self::endpoint::Endpoint;
+pub(crate) use self::faults::from_body as fault_in;
+pub(crate) use self::providers::{LLAMA_CPP, PROVIDERS, Provider};
+use crate::wire::Wire;
+use crate::{Access, Backend, BoxFuture, Reply, Request, Secret};
+
+const ANTHROPIC_VERSION: &str = "2026-10-21";
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Http {
+    provider: &'static Provider,
+    endpoint: Arc<Endpoint>,
+}
+
+impl Http {
+    pub(crate) fn new(provider: &'static Provider, access: Access<'_>) -> Result<Self> {
+        let Provider { name, key_variable, url_variable, .. } = provider;
+        let variable = |name: &Option<&str>| name.and_then(access.environment);
+        let given_url = access.base_url.map(str::to_owned).or_else(|| variable(url_variable));
+        let key = access.api_key.cloned().or_else(|| variable(key_variable).map(Secret::from));
+        let mut headers = Vec::new();
+        let (key, key_header) = match (provider.wire, key) {
+            (Wire::Messages, None) => (variable(&Some("ANTHROPIC_AUTH_TOKEN")).map(Secret::from), "authorization"),
+            // Gateways know this header, and sending both is a 401.
+            (Wire::Messages, key) => (key, "x-api-key"),
+            (Wire::Responses | Wire::Chat, key) => (key, "authorization"),
+        };
+        if let (None, None, Some(key_variable)) = (&key, &given_url, key_variable.filter(|_| provider.needs_key)) {
+            return Err(Error::new(ErrorKind::Config, format!("the {name} back end has no key"))
+                .with_hint(format!("set {key_variable}")));
+        }
+        if provider.wire == Wire::Messages {
+            headers
+                .push(("anthropic-version", variable(&Some("ANTHROPIC_VERSION")).unwrap_or(ANTHROPIC_VERSION.into())));
+        }
+        if provider.dialect == Dialect::OpenAi {
+            let account = [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")];
+            let account = account.into_iter().filter(|_| *key_variable == Some("OPENAI_API_KEY"));
+            headers.extend(account.filter_map(|(header, name)| Some((header, variable(&Some(name))?))));
+        }
+        let url = given_url.as_deref().unwrap_or(provider.default_url);
+        let endpoint = Endpoint::new(name, url, key.map(|key| (key_header, key)), &headers)?;
+        Ok(Self { provider, endpoint: Arc::new(endpoint) })
+    }
+
+    pub(crate) fn at(provider: &'static Provider, endpoint: Arc<Endpoint>) -> Self {
+        Self { provider, endpoint }
+    }
+}
+
+impl Backend for Http {
+    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(async move {
+            let (wire, timeout) = (self.provider.wire, request.timeout);
+            let body = wire.body(self.provider, request)?;
+            let exchange = async {
+                stream::read(wire, self.endpoint.send(Method::POST, wire.path(), Some(body), timeout).await?, timeout)
+                    .await
+            };
+            exchange.await.map_err(|error| self.endpoint.explain(error))
+        })
+    }
+
+    fn default_model(&self) -> Option<&str> {
+        self.provider.default_model
+    }
+
+    fn dialect(&self) -> Option<Dialect> {
+        Some(self.provider.dialect)
+    }
+
+    fn address(&self) -> &str {
+        self.endpoint.address()
+    }
+
+    fn probe<'a>(&'a self, _model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
+        let path = if self.provider.wire == Wire::Messages { "/v1/models" } else { "/models" };
+        let endpoint = &self.endpoint;
+        Box::pin(async move {
+            match endpoint.send(Method::GET, path, None, PROBE_TIMEOUT).await {
+                Ok(_) => Ok(format!("{} answers", endpoint.address())),
+                // Gateways often serve only the one path that calls need.
+                Err(error) if matches!(error.status(), Some(404 | 405)) => {
+                    Ok(format!("{} answers, but lists no models, so the key wasn't checked", endpoint.address()))
+                }
+                Err(error) => Err(endpoint.explain(error)),
+            }
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Reading a response to its end, within limits on silence and size.
+
+use std::time::Duration;
+
+use futures_util::{FutureExt, StreamExt};
+use reqwest::Response;
+use reqwest::header::CONTENT_TYPE;
+use sse_stream::SseByteStream;
+use thinkfn_core::json::{self, Syntax, Value};
+use thinkfn_core::text::{abridge, printable};
+use thinkfn_core::{Error, ErrorKind, MAX_REPLY_BYTES, Result};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::endpoint::lost;
+use super::faults::silence;
+use crate::Reply;
+use crate::wire::{Draft, Progress, Wire};
+
+/// Events take about sixty times the bytes of the text that they carry.
+const MAX_BODY_BYTES: usize = 128 << 20;
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) async fn read(wire: Wire, response: Response, patience: Duration) -> Result<Reply> {
+    let content_type = response.headers().get(CONTENT_TYPE);
+    if !content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+        // Some servers and gateways answer whole, although a stream was asked for.
+        return wire.whole(&read_json(response, patience).await?);
+    }
+    let mut events = SseByteStream::new(limited(response));
+    let (mut draft, mut deadline) = (Draft::default(), Instant::now() + patience);
+    while let Some(event) = timeout_at(deadline, events.next()).await.map_err(|_| silence(patience))? {
+        let Some(data) = event.map_err(unpack)?.data.filter(|data| !data.is_empty()) else { continue };
+        let progress = if data == "[DONE]" { Progress::Done } else { wire.event(&decode(&data)?, &mut draft)? };
+        if draft.text.len() > MAX_REPLY_BYTES {
+            return Err(too_long("reply", MAX_REPLY_BYTES));
+        }
+        match progress {
+            Progress::Idle if Instant::now() >= deadline => return Err(silence(patience)),
+            Progress::Idle => {}
+            Progress::Working => deadline = Instant::now() + patience,
+            Progress::Done => {
+                // The connection is reused only once the body has ended, but the caller needn't wait for that.
+                if !matches!(events.next().now_or_never(), Some(None)) {
+                    tokio::spawn(timeout(DRAIN_TIMEOUT, events.count()));
+                }
+                break;
+            }
+        }
+    }
+    draft.finish()
+}
+
+/// The whole body, as JSON.
+pub(crate) async fn read_json(response: Response, patience: Duration) -> Result<Value> {
+    let (mut chunks, mut body) = (limited(response), Vec::new());
+    let whole = async {
+        while let Some(chunk) = chunks.next().await {
+            body.extend_from_slice(chunk?.as_ref());
+        }
+        decode(&String::from_utf8_lossy(&body))
+    };
+    timeout(patience, whole).await.map_err(|_| silence(patience))?
+}
+
+fn limited(response: Response) -> impl futures_util::Stream<Item = Result<bytes::Bytes>> + Unpin {
+    let mut received = 0;
+    response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(lost)?;
+        received += chunk.len();
+        if received > MAX_BODY_BYTES { Err(too_long("response", MAX_BODY_BYTES)) } else { Ok(chunk) }
+    })
+}
+
+fn decode(text: &str) -> Result<Value> {
+    json::parse(text, Syntax::Strict).map_err(|_| {
+        Error::new(
+            ErrorKind::Transient,
+            format!("the server sent something other than JSON: {}", printable(&abridge(text, 200))),
+        )
+        .with_hint("check the address")
+    })
+}
+
+fn unpack(error: sse_stream::Error) -> Error {
+    let ours = if let sse_stream::Error::Body(cause) = &error { cause.downcast_ref::<Error>() } else { None };
+    ours.cloned().unwrap_or_else(|| Error::new(ErrorKind::Transient, format!("the stream is damaged: {error}")))
+}
+
+fn too_long(what: &str, limit: usize) -> Error {
+    Error::new(ErrorKind::InvalidReply, format!("the {what} is longer than the limit of {} MiB", limit >> 20))
+        .with_hint("ask for less in each call, or set `max_tokens`")
+}

@@ -1,0 +1,22 @@
+//! How thinkfn talks to models: the [`Backend`] trait, the built-in back ends and the [`Limiter`] that they share.
+//!
+//! A back end makes one try. Retrying, re-asking and checking are the caller's. The built-in ones, and the limiter,
+//! must be polled on the [`runtime`].
+//!
+//! Programs use the `thinkfn` crate; this one's interface may change in any release.
+
+mod backend;
+mod catalog;
+mod http;
+mod limiter;
+mod local;
+mod per_process;
+pub mod runtime;
+#[cfg(unix)]
+mod unix;
+mod wire;
+
+pub use backend::{Backend, BoxFuture, Effort, Question, Reply, Request, Secret, Stop};
+pub use catalog::{Access, Environment, automatic, built_in, connect};
+pub use limiter::{Limiter, Slot};
+pub use per_process::PerProcess;

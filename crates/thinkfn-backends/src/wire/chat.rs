@@ -1,0 +1,102 @@
+//! Chat Completions, as OpenAI and the servers that imitate it speak it. Only fields that are set are sent, since some
+//! of them refuse any that they don't know.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use fancy_regex::Regex;
+use serde::Serialize;
+use thinkfn_core::json::Value;
+use thinkfn_core::{Dialect, Result};
+
+use super::{Draft, Message, NamedSchema, Outgoing, Progress, openai_tokens};
+use crate::http::fault_in;
+use crate::{Effort, Stop};
+
+#[derive(Serialize)]
+pub(super) struct Body<'a> {
+    model: &'a str,
+    messages: [Message<'a, Cow<'a, str>>; 2],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response_format: Option<Format<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_effort: Option<Effort>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_completion_tokens: Option<u32>,
+    stream: bool,
+    stream_options: StreamOptions,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "json_schema")]
+struct Format<'a> {
+    json_schema: NamedSchema<'a>,
+}
+
+#[derive(Serialize)]
+struct StreamOptions {
+    include_usage: bool,
+}
+
+pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
+    let request = outgoing.request;
+    // OpenAI's own models refuse `max_tokens`, and Ollama ignores its successor.
+    let is_openai_model = outgoing.model.starts_with("gpt-") && outgoing.provider.dialect == Dialect::OpenAi;
+    let prompt = if is_openai_model { Cow::from(&request.prompt) } else { without_control_tokens(&request.prompt) };
+    Body {
+        model: outgoing.model,
+        messages: [
+            Message { role: "system", content: Cow::from(&request.system) },
+            Message { role: "user", content: prompt },
+        ],
+        response_format: outgoing.named_schema().map(|json_schema| Format { json_schema }),
+        reasoning_effort: request.effort,
+        max_tokens: outgoing.max_tokens.filter(|_| !is_openai_model),
+        max_completion_tokens: outgoing.max_tokens.filter(|_| is_openai_model),
+        stream: true,
+        stream_options: StreamOptions { include_usage: true },
+    }
+}
+
+/// Servers for open models look for control tokens such as `<|im_end|>` after filling in the chat template, so an
+/// input could end our turn and write the next. A zero-width space after the first character leaves them as text.
+fn without_control_tokens(prompt: &str) -> Cow<'_, str> {
+    const CONTROL_TOKEN: &str =
+        r"([<\[])([|｜][^\s<>]{1,40}>|[a-z_]{1,20}\|>|(?:start|end)_of_turn>|/?(?:INST|SYSTEM_PROMPT)\])";
+    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(CONTROL_TOKEN).ok());
+    // Compiling the pattern costs more than a whole call does, and few prompts need it.
+    let may_hold_one = ["|", "｜", "_of_turn>", "INST]", "_PROMPT]"].iter().any(|clue| prompt.contains(clue));
+    let pattern = if may_hold_one { PATTERN.as_ref() } else { None };
+    pattern.map_or(Cow::Borrowed(prompt), |pattern| pattern.replace_all(prompt, "${1}\u{200b}${2}"))
+}
+
+/// Adds a chunk, whose text is under `delta`, or a whole completion, whose text is under `message`.
+pub(super) fn part(body: &Value, under: &str, draft: &mut Draft) -> Result<Progress> {
+    draft.tokens =
+        openai_tokens(&body["usage"], ["prompt_tokens", "prompt_tokens_details", "completion_tokens"]).or(draft.tokens);
+    // OpenRouter says what it charged.
+    draft.usd = body["usage"]["cost"].as_number().map(|cost| cost.to_float()).or(draft.usd);
+    let Some(choice) = body["choices"].items().first() else { return Ok(Progress::Idle) };
+    let message = &choice[under];
+    draft.append(&message["content"]);
+    // Some servers give the content as a list of parts.
+    message["content"]
+        .items()
+        .iter()
+        .filter(|part| part["type"].as_str() == Some("text"))
+        .for_each(|part| draft.append(&part["text"]));
+    draft.refusal.push_str(message["refusal"].as_str().unwrap_or_default());
+    draft.stop = match choice["finish_reason"].as_str().unwrap_or_default() {
+        "" => draft.stop.take(),
+        "stop" | "eos" | "end_turn" => Some(Stop::Finished),
+        "length" => Some(Stop::CutOff),
+        "content_filter" => Some(Stop::Refused("the provider's content filter stopped it".to_owned())),
+        "error" => return Err(fault_in(choice)),
+        other => Some(Stop::Unfinished(other.to_owned())),
+    };
+    let says_something =
+        |(name, value): &(String, Value)| name != "role" && *value != Value::Null && value.as_str() != Some("");
+    Ok(if message.members().iter().any(says_something) { Progress::Working } else { Progress::Idle })
+}

@@ -1,0 +1,149 @@
+//! The three wire formats. Replies are decoded by looking up only what is used, so that new and odd fields do no harm.
+
+mod chat;
+mod messages;
+mod responses;
+
+use serde::Serialize;
+use thinkfn_core::json::Value;
+use thinkfn_core::{Error, ErrorKind, Result, Tokens};
+
+use crate::http::{Provider, fault_in};
+use crate::{Reply, Request, Stop};
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Wire {
+    /// Anthropic's Messages.
+    Messages,
+    /// OpenAI's Responses.
+    Responses,
+    /// Chat Completions.
+    Chat,
+}
+
+/// A reply, as far as it has arrived.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub(crate) text: String,
+    refusal: String,
+    stop: Option<Stop>,
+    tokens: Option<Tokens>,
+    usd: Option<f64>,
+}
+
+/// What an event says about the stream.
+pub(crate) enum Progress {
+    /// Only that the connection is open.
+    Idle,
+    Working,
+    Done,
+}
+
+/// What every format's request is made from.
+struct Outgoing<'a> {
+    provider: &'a Provider,
+    request: &'a Request,
+    model: &'a str,
+    max_tokens: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Message<'a, Content> {
+    role: &'a str,
+    content: Content,
+}
+
+/// The schema as both of OpenAI's formats name it.
+#[derive(Serialize)]
+struct NamedSchema<'a> {
+    name: &'a str,
+    strict: bool,
+    schema: &'a serde_json::value::RawValue,
+}
+
+impl Outgoing<'_> {
+    fn named_schema(&self) -> Option<NamedSchema<'_>> {
+        self.request.schema.as_deref().map(|schema| NamedSchema { name: "answer", strict: true, schema })
+    }
+}
+
+impl Wire {
+    pub(crate) fn path(self) -> &'static str {
+        match self {
+            Self::Messages => "/v1/messages",
+            Self::Responses => "/responses",
+            Self::Chat => "/chat/completions",
+        }
+    }
+
+    pub(crate) fn body(self, provider: &Provider, request: &Request) -> Result<Vec<u8>> {
+        let model = request.model.as_deref().ok_or_else(|| {
+            Error::new(ErrorKind::Config, format!("the {} back end has no default model", provider.name))
+                .with_hint("name one with `model`, or with THINKFN_MODEL")
+        })?;
+        let outgoing =
+            Outgoing { provider, request, model, max_tokens: request.max_tokens.or(provider.default_max_tokens) };
+        let mut body = Vec::with_capacity(request.prompt.len() + request.prompt.len() / 16 + 1024);
+        match self {
+            Self::Messages => serde_json::to_writer(&mut body, &messages::body(&outgoing)),
+            Self::Responses => serde_json::to_writer(&mut body, &responses::body(&outgoing)),
+            Self::Chat => serde_json::to_writer(&mut body, &chat::body(&outgoing)),
+        }
+        .map_err(|error| Error::new(ErrorKind::Input, format!("couldn't write the request: {error}")))?;
+        Ok(body)
+    }
+
+    /// Adds one event of a stream to the draft.
+    pub(crate) fn event(self, event: &Value, draft: &mut Draft) -> Result<Progress> {
+        refuse_error(event)?;
+        match self {
+            Self::Messages => Ok(messages::event(event, draft)),
+            Self::Responses => responses::event(event, draft),
+            Self::Chat => chat::part(event, "delta", draft),
+        }
+    }
+
+    /// Reads a reply that wasn't streamed.
+    pub(crate) fn whole(self, body: &Value) -> Result<Reply> {
+        refuse_error(body)?;
+        let mut draft = Draft::default();
+        match self {
+            Self::Messages => messages::whole(body, &mut draft),
+            Self::Responses => responses::whole(body, &mut draft)?,
+            Self::Chat => drop(chat::part(body, "message", &mut draft)?),
+        }
+        draft.finish()
+    }
+}
+
+fn refuse_error(body: &Value) -> Result<()> {
+    let first = body.items().first().unwrap_or(body);
+    if first["error"] != Value::Null || first["type"].as_str() == Some("error") { Err(fault_in(body)) } else { Ok(()) }
+}
+
+impl Draft {
+    fn append(&mut self, text: &Value) {
+        self.text.push_str(text.as_str().unwrap_or_default());
+    }
+
+    pub(crate) fn finish(self) -> Result<Reply> {
+        let stop = self.stop.ok_or_else(|| {
+            Error::new(ErrorKind::Transient, "the response ended before the reply did").with_hint("try again")
+        })?;
+        let stop = if self.refusal.is_empty() { stop } else { Stop::Refused(self.refusal) };
+        Ok(Reply { text: self.text, stop, tokens: self.tokens, usd: self.usd })
+    }
+}
+
+/// Usage as both of OpenAI's formats give it, under their own names.
+fn openai_tokens(usage: &Value, [input, details, output]: [&str; 3]) -> Option<Tokens> {
+    let input = usage[input].as_u64()?;
+    // Gemini leaves reasoning out of the output, but not out of the total.
+    let rest_of_total = usage["total_tokens"].as_u64().unwrap_or(0).saturating_sub(input);
+    Some(Tokens {
+        input,
+        cache_read: usage[details]["cached_tokens"].as_u64().unwrap_or(0),
+        cache_write: usage[details]["cache_write_tokens"].as_u64().unwrap_or(0),
+        output: usage[output].as_u64()?.max(rest_of_total),
+    })
+}

@@ -1,0 +1,10 @@
+//! A scripted model server on loopback, speaking Anthropic's Messages and OpenAI's Responses and Chat Completions.
+//!
+//! It shares no code with the client that it tests, and the providers' own SDKs are run against it.
+
+mod render;
+mod script;
+mod server;
+
+pub use script::{Fault, Reply, Script};
+pub use server::{Received, Seen, StandIn};
