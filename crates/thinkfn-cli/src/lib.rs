@@ -1,0 +1,69 @@
+//! The `thinkfn` command, as a library, so that the Python package can carry it too.
+
+mod commands;
+mod failure;
+mod options;
+mod output;
+mod text;
+
+use std::ffi::OsString;
+use std::pin::pin;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use futures_util::future::{Either, select};
+use thinkfn::dynamic::runtime;
+
+use crate::failure::{Failure, Outcome};
+
+/// Call a language model like a typed function.
+#[derive(Parser)]
+#[command(name = "thinkfn", bin_name = "thinkfn", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Call(commands::call::Arguments),
+    Doctor(commands::doctor::Arguments),
+    /// Print a script that completes thinkfn's commands in a shell.
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the command, given its name and arguments, and returns the exit code.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments.command,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { failure::BAD_USAGE } else { 0 };
+        }
+    };
+    let outcome = match command {
+        Command::Call(arguments) => commands::call::run(arguments),
+        Command::Doctor(arguments) => commands::doctor::run(arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "thinkfn", &mut script);
+            output::data(String::from_utf8_lossy(&script).trim_end())
+        }
+    };
+    outcome.map_or_else(Failure::report, |()| 0)
+}
+
+/// Blocks on `work` until it ends or Ctrl-C drops it, which stops its requests.
+fn until_interrupted<T, E: Into<Failure>>(work: impl Future<Output = Result<T, E>>) -> Outcome<T> {
+    let interrupt = runtime::run(async {
+        if tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+        Ok(())
+    });
+    match runtime::block_on(select(pin!(interrupt), pin!(work))) {
+        Either::Left((interrupt, _)) => Err(interrupt.map_or_else(Failure::from, |()| Failure::Interrupted)),
+        Either::Right((outcome, _)) => outcome.map_err(Into::into),
+    }
+}

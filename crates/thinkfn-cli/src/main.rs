@@ -1,0 +1,5 @@
+//! The `thinkfn` command.
+
+fn main() -> std::process::ExitCode {
+    thinkfn_cli::run(std::env::args_os()).into()
+}

@@ -1,0 +1,78 @@
+//! The options that several commands share.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::Args;
+use thinkfn::dynamic::json::Value;
+use thinkfn::dynamic::{Shape, type_syntax};
+use thinkfn::{Client, Settings};
+
+use crate::failure::{Failure, Outcome};
+use crate::text;
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub(crate) struct ModelOptions {
+    /// The back end; `thinkfn doctor` lists them.
+    #[arg(long, value_name = "NAME")]
+    backend: Option<String>,
+    /// The model, or several with commas between, to try in turn.
+    #[arg(long, short, value_name = "NAME")]
+    model: Option<String>,
+    /// The opening of the system prompt.
+    #[arg(long, value_name = "TEXT")]
+    system: Option<String>,
+    /// How hard the model should think: none, minimal, low, medium, high, xhigh or max.
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
+    /// The most tokens that a reply may take.
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<String>,
+    /// The longest that the model may go without making progress [default: 300].
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<String>,
+    /// How many times to ask again after a reply that doesn't fit [default: 2].
+    #[arg(long, value_name = "N")]
+    retries: Option<String>,
+    /// Append a line of JSON about each call to this file.
+    #[arg(long, value_name = "FILE")]
+    trace: Option<String>,
+}
+
+impl ModelOptions {
+    pub(crate) fn settings(&self) -> Outcome<Settings> {
+        let given = [
+            ("backend", &self.backend),
+            ("model", &self.model),
+            ("system", &self.system),
+            ("effort", &self.effort),
+            ("max_tokens", &self.max_tokens),
+            ("timeout", &self.timeout),
+            ("retries", &self.retries),
+            ("trace", &self.trace),
+        ];
+        let mut settings = Settings::new();
+        for (name, text) in given.into_iter().filter_map(|(name, text)| Some((name, text.as_deref()?))) {
+            settings.set(name, &Value::from(text)).map_err(Failure::Usage)?;
+        }
+        self.backend.iter().try_for_each(|name| Client::current().require_backend(name)).map_err(Failure::Usage)?;
+        Ok(settings)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct ReturnsOption {
+    /// The type of the answer: int, 1..5, list[str], bug|billing|other, {name: str, due?: date} or @schema.json.
+    #[arg(long, short, value_name = "TYPE", default_value = "str", allow_hyphen_values = true)]
+    returns: String,
+}
+
+impl ReturnsOption {
+    pub(crate) fn shape(&self) -> Outcome<Arc<Shape>> {
+        Ok(Arc::new(match self.returns.strip_prefix('@').map(Path::new) {
+            Some(path) => Shape::from_json(&text::decode(&text::read(path)?, path)?)?,
+            None => Shape::compile(type_syntax::parse(&self.returns)?)?,
+        }))
+    }
+}

@@ -1,0 +1,33 @@
+//! Data goes to standard output, and the rest to standard error. No control code reaches a terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use thinkfn::dynamic::text::printable;
+
+use crate::failure::Outcome;
+
+pub(crate) fn data(text: &str) -> Outcome {
+    let mut out = io::stdout().lock();
+    let text = if out.is_terminal() { printable(text) } else { text.into() };
+    writeln!(out, "{text}")?;
+    Ok(out.flush()?)
+}
+
+pub(crate) fn json(value: &impl serde::Serialize) -> Outcome {
+    data(&serde_json::to_string(value).map_err(io::Error::from)?)
+}
+
+pub(crate) fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+/// Rows with their columns lined up.
+pub(crate) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
+    let widths: [usize; COLUMNS] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; COLUMNS]| {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

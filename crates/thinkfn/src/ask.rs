@@ -1,0 +1,190 @@
+//! One call, from question to checked value: each model in turn, and each re-ask. Every front end comes through here.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use thinkfn_backends::{PerProcess, Question, Reply, Request, Stop};
+use thinkfn_core::json::Value;
+use thinkfn_core::retry::Retries;
+use thinkfn_core::text::{abridge, count, printable};
+use thinkfn_core::{Framing, Lowered, prompt};
+
+use crate::delivery::Delivery;
+use crate::settings::{Resolved, Route};
+use crate::trace::Record;
+use crate::{Client, Error, ErrorKind, Rejected, Result, Scope, Settings, Usage, input};
+
+/// How much of the last reply and its problems an error's message shows; the error itself has them whole.
+const SHOWN_BYTES: usize = 400;
+
+/// The address, model and schema of each request that was refused with its schema and accepted without it.
+static REFUSED_SCHEMAS: PerProcess<Mutex<HashSet<String>>> = PerProcess::new(Mutex::default);
+
+/// A checked value, and how it was come by.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer<T> {
+    /// The value.
+    pub value: T,
+    /// The model that gave it.
+    pub model: Option<String>,
+    /// The replies that were sent back first.
+    pub rejected: Vec<Rejected>,
+    /// What the call used, re-asks and retries included.
+    pub usage: Usage,
+}
+
+/// Asks until `accept` takes a value that fits the question's shape.
+///
+/// An error from `accept` of the kind [`ErrorKind::InvalidReply`] goes back to the model; any other ends the call.
+pub async fn ask<T>(
+    client: &Client,
+    question: Question,
+    settings: &Settings,
+    accept: impl Fn(&Value) -> Result<T>,
+) -> Result<Answer<T>> {
+    input::check(&question)?;
+    let settings = Resolved::new(client, settings)?;
+    let question = Arc::new(question);
+    let mut asking =
+        Asking { settings: &settings, question: &question, record: Record::new(&settings, &question), accept };
+    let outcome = Scope::current().unless_cancelled(asking.each_model()).await;
+    asking.record.finish(outcome)
+}
+
+struct Asking<'a, Accept> {
+    settings: &'a Resolved<'a>,
+    question: &'a Arc<Question>,
+    record: Record<'a>,
+    accept: Accept,
+}
+
+impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
+    async fn each_model(&mut self) -> Result<(T, Value)> {
+        let mut routes = self.settings.routes()?.into_iter().peekable();
+        while let Some(route) = routes.next() {
+            self.record.asks(&route);
+            let has_fallback = routes.peek().is_some();
+            match self.each_attempt(&route, has_fallback).await {
+                Err(error) if has_fallback && another_model_may_help(&error) => {}
+                outcome => return outcome,
+            }
+        }
+        Err(Error::new(ErrorKind::Config, "the list of models is empty"))
+    }
+
+    async fn each_attempt(&mut self, route: &Route, has_fallback: bool) -> Result<(T, Value)> {
+        let mut retries_left = if route.backend.reads_prompt() { self.settings.retries() } else { 0 };
+        let mut last = None;
+        loop {
+            let (reply, framing) = self.reply(route, last.as_ref(), has_fallback).await?;
+            let problem = match self.judge(&reply, framing) {
+                Ok(accepted) => {
+                    self.record.accepted(reply.text);
+                    return Ok(accepted);
+                }
+                Err(problem) => problem,
+            };
+            let rejected = Rejected { reply: reply.text, reason: problem.message().to_owned() };
+            self.record.rejected.push(rejected.clone());
+            if problem.kind() != ErrorKind::InvalidReply {
+                return Err(problem);
+            }
+            if retries_left == 0 {
+                return Err(self.exhausted(problem, &rejected.reply));
+            }
+            retries_left -= 1;
+            last = Some(rejected);
+        }
+    }
+
+    /// Gets a reply, under the provider's own enforcement of the type unless the provider refuses that.
+    async fn reply(&mut self, route: &Route, last: Option<&Rejected>, has_fallback: bool) -> Result<(Reply, Framing)> {
+        let question = self.question;
+        let refused = || REFUSED_SCHEMAS.get().lock().unwrap_or_else(PoisonError::into_inner);
+        let key = |lowered: &Lowered| format!("{} {:?} {}", route.backend.address(), route.model, lowered.schema);
+        let wanted = self.settings.get(|settings| &settings.native_schema) != Some(&false);
+        let lowered = route.backend.dialect().filter(|_| wanted).and_then(|dialect| question.shape.lower(dialect));
+        let lowered = lowered.filter(|lowered| {
+            let refused = refused();
+            refused.is_empty() || !refused.contains(&key(lowered))
+        });
+        match (self.send(route, lowered, last, has_fallback).await, lowered) {
+            // Servers word this in too many ways to tell it from other refusals, and a refused request is free.
+            (Err(error), Some(lowered)) if error.kind() == ErrorKind::Request => {
+                let unconstrained = self.send(route, None, last, has_fallback).await?;
+                refused().insert(key(lowered));
+                Ok(unconstrained)
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn send(
+        &mut self,
+        route: &Route,
+        lowered: Option<&Lowered>,
+        last: Option<&Rejected>,
+        has_fallback: bool,
+    ) -> Result<(Reply, Framing)> {
+        let (settings, question) = (self.settings, self.question);
+        let framing = lowered.map(|lowered| lowered.framing).unwrap_or_default();
+        let request = Request {
+            question: question.clone(),
+            opening: settings.opening().map(str::to_owned),
+            system: prompt::system(settings.opening()),
+            prompt: prompt::request(&question.instructions, &question.inputs, &question.shape, framing, last),
+            schema: lowered.map(|lowered| lowered.schema.clone()),
+            attempt: self.record.rejected.len() as u32 + 1,
+            model: route.model.clone(),
+            api_key: route.api_key.clone(),
+            effort: settings.get(|settings| &settings.effort).copied(),
+            max_tokens: settings.get(|settings| &settings.max_tokens).map(|limit| limit.0),
+            timeout: settings.timeout(),
+        };
+        let retries = Retries::new(settings.get(|settings| &settings.transport_retries).copied(), has_fallback);
+        let delivered = Delivery { route: route.clone(), request, retries }.send().await;
+        self.record.usage += delivered.usage;
+        Ok((delivered.outcome?, framing))
+    }
+
+    fn judge(&self, reply: &Reply, framing: Framing) -> Result<(T, Value)> {
+        let invalid = |reason: String| Error::new(ErrorKind::InvalidReply, reason);
+        match &reply.stop {
+            Stop::Finished => {
+                let value =
+                    self.question.shape.read(&reply.text, framing).map_err(|problems| invalid(problems.to_string()))?;
+                Ok(((self.accept)(&value)?, value))
+            }
+            Stop::Unfinished(why) => Err(invalid(format!("the reply stopped unfinished ({why})"))),
+            // Asking again would pay for the same tokens and stop at the same place.
+            Stop::CutOff => Err(Error::new(ErrorKind::CutOff, "the reply was cut off at the token limit")
+                .with_hint("raise `max_tokens`, lower `effort`, or ask for less in each call")),
+            Stop::Refused(why) => {
+                let why = if why.is_empty() { "no reason was given" } else { why };
+                Err(Error::new(
+                    ErrorKind::Refused,
+                    format!("the model declined: {}", printable(&abridge(why, SHOWN_BYTES))),
+                ))
+            }
+        }
+    }
+
+    fn exhausted(&self, last_problem: Error, last_reply: &str) -> Error {
+        let name = self.question.name.as_deref().unwrap_or("the call");
+        let replies = count(self.record.rejected.len() as u64, "reply", "replies");
+        let last_reply = abridge(last_reply, SHOWN_BYTES);
+        last_problem
+            .map_message(|reason| {
+                let reason = abridge(reason, SHOWN_BYTES * 2);
+                format!("{name} got no valid answer in {replies}; the last was {last_reply:?}: {}", printable(&reason))
+            })
+            .with_hint("make the instructions clearer, allow more `retries`, or use a stronger model")
+    }
+}
+
+/// Not a bad key or a wrong name: falling back would hide the mistake, and send every call to the dearer model.
+fn another_model_may_help(error: &Error) -> bool {
+    use ErrorKind::{CutOff, InvalidReply, Refused, Request, Transient, UnsupportedType};
+    matches!(error.kind(), Transient | InvalidReply | Refused | CutOff | Request | UnsupportedType)
+}

@@ -1,0 +1,81 @@
+//! Call a language model like a typed function.
+//!
+//! ```no_run
+//! /// Score how soon this ticket needs an answer: 1 is next week, 5 is now.
+//! #[thinkfn::function(ensure = |n| (1..=5).contains(n))]
+//! fn urgency(ticket: &str) -> thinkfn::Result<u8>;
+//!
+//! fn main() -> thinkfn::Result<()> {
+//!     println!("{}", urgency("I was charged twice.")?);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! A result fits its type and its checks, or the call fails. [`call`] asks without declaring a function, and [`map`]
+//! makes many calls at once. Futures run on any executor, since requests are made on a thread of thinkfn's own.
+
+mod ask;
+mod call;
+mod client;
+mod delivery;
+mod doctor;
+mod input;
+mod map;
+mod scope;
+mod settings;
+mod trace;
+#[cfg(unix)]
+mod unix;
+
+pub use schemars;
+pub use thinkfn_backends::{Effort, Secret};
+pub use thinkfn_core::{Error, ErrorKind, Price, Rejected, Result, Tokens, Usage};
+/// Makes a function whose work a model does.
+///
+/// The doc comment is the instructions, the parameters are the inputs, and the `T` of `Result<T>` is what the reply must
+/// be. With `async` the function is awaited, and without it, it blocks. Declared to return a [`Call<T>`], it leaves the
+/// call for its caller to adjust and make. A parameter of the type `&Client` is the client to use, not an input.
+///
+/// The options are `instructions`, and the methods of [`Call`] written as `name = value`. `effort` also takes a level
+/// in quotes, and `timeout` a number of seconds.
+///
+/// ```no_run
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Person {
+///     name: String,
+///     /// In whole years.
+///     #[schemars(range(max = 130))]
+///     age: Option<u8>,
+/// }
+///
+/// /// List the people that the text mentions.
+/// #[thinkfn::function(model = "claude-haiku-5-5", effort = "low", timeout = 30)]
+/// async fn people(text: &str) -> thinkfn::Result<Vec<Person>>;
+/// ```
+pub use thinkfn_macros::function;
+
+pub use crate::ask::Answer;
+pub use crate::call::{Call, Returnable, Verdict, call};
+pub use crate::client::Client;
+pub use crate::map::{Gathering, Map, MapError, MapStream, map, map_blocking};
+pub use crate::scope::Scope;
+pub use crate::settings::Settings;
+
+/// For writing a back end of your own, which [`Client::with_backend`] adds.
+pub mod backend {
+    pub use thinkfn_backends::{Backend, BoxFuture, Question, Reply, Request, Stop};
+    pub use thinkfn_core::Dialect;
+}
+
+/// For front ends whose types are only known at run time: the Python package and the command. It may change in any
+/// release.
+#[doc(hidden)]
+pub mod dynamic {
+    pub use thinkfn_backends::{PerProcess, built_in, runtime};
+    pub use thinkfn_core::{Path, Problems, Shape, json, text, type_syntax};
+
+    pub use crate::ask::ask;
+    pub use crate::doctor::{BackendState, Diagnosis, Setting, diagnose};
+    pub use crate::input::{MAX_INPUT_BYTES, canonical_order};
+    pub use crate::settings::variable;
+}

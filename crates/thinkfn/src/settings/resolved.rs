@@ -1,0 +1,125 @@
+//! Every source of settings, read once for one call, and the models that they lead to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use thinkfn_backends::{Access, Backend, automatic, built_in, connect};
+
+use super::Settings;
+use super::sources::Files;
+use crate::{Client, Error, ErrorKind, Result, Secret};
+
+const DEFAULT_RETRIES: u32 = 2;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+pub(crate) struct Resolved<'a> {
+    pub(crate) client: &'a Client,
+    call: &'a Settings,
+    environment: Settings,
+    files: Arc<Files>,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Origin<'a> {
+    Call,
+    Client,
+    Environment,
+    Project(&'a std::path::Path),
+    User(&'a std::path::Path),
+}
+
+/// A model, and how to reach it.
+#[derive(Clone)]
+pub(crate) struct Route {
+    pub(crate) name: Arc<str>,
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) is_built_in: bool,
+    pub(crate) model: Option<String>,
+    pub(crate) api_key: Option<Secret>,
+}
+
+impl<'a> Resolved<'a> {
+    pub(crate) fn new(client: &'a Client, call: &'a Settings) -> Result<Self> {
+        let surroundings = client.surroundings();
+        Ok(Self { client, call, environment: surroundings.settings()?, files: surroundings.files()? })
+    }
+
+    /// The sources, strongest first.
+    pub(crate) fn layers(&self) -> impl Iterator<Item = (Origin<'_>, &Settings)> + Clone {
+        [(Origin::Call, self.call), (Origin::Client, self.client.settings()), (Origin::Environment, &self.environment)]
+            .into_iter()
+            .chain(self.files.project.as_ref().map(|(path, settings)| (Origin::Project(path), settings)))
+            .chain(self.files.user.as_ref().map(|(path, settings)| (Origin::User(path), settings)))
+    }
+
+    pub(crate) fn get<T>(&self, setting: impl Fn(&Settings) -> &Option<T>) -> Option<&T> {
+        self.layers().find_map(|(_, settings)| setting(settings).as_ref())
+    }
+
+    pub(crate) fn retries(&self) -> u32 {
+        self.get(|settings| &settings.retries).copied().unwrap_or(DEFAULT_RETRIES)
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.get(|settings| &settings.timeout).copied().unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    /// The program's own opening for the system prompt.
+    pub(crate) fn opening(&self) -> Option<&str> {
+        self.get(|settings| &settings.system).map(|opening| opening.trim()).filter(|opening| !opening.is_empty())
+    }
+
+    /// The models to try, in order.
+    pub(crate) fn routes(&self) -> Result<Vec<Route>> {
+        let chosen = self.get(|settings| &settings.backend).map(String::as_str).or_else(|| self.automatic());
+        // A model that was named beside one back end means nothing to another.
+        let fitting =
+            self.layers().filter(|(_, settings)| settings.backend.as_deref().is_none_or(|own| Some(own) == chosen));
+        let Some(models) = fitting.into_iter().find_map(|(_, settings)| settings.model.as_ref()) else {
+            return Ok(vec![self.route(chosen.ok_or_else(no_backend)?, None)?]);
+        };
+        let route = |model: &String| match model.split_once(':').filter(|(name, _)| self.client.has_backend(name)) {
+            Some((name, model)) => self.route(name, Some(model).filter(|model| !model.is_empty())),
+            None => self.route(chosen.ok_or_else(no_backend)?, Some(model)),
+        };
+        models.iter().map(route).collect()
+    }
+
+    pub(crate) fn route(&self, name: &str, model: Option<&str>) -> Result<Route> {
+        let api_key = self.entrusted(name, |settings| &settings.api_key);
+        let base_url = self.entrusted(name, |settings| &settings.base_url).map(|address| address.0.as_str());
+        let environment = |name: &str| self.client.surroundings().variable(name);
+        let (backend, is_built_in) = match connect(name, Access { api_key, base_url, environment: &environment }) {
+            Some(backend) => (backend?, true),
+            None => (self.client.backend(name)?, false),
+        };
+        let model = model.or(backend.default_model()).map(str::to_owned);
+        Ok(Route { name: name.into(), backend, is_built_in, model, api_key: api_key.cloned() })
+    }
+
+    fn automatic(&self) -> Option<&'static str> {
+        let environment = |name: &str| self.client.surroundings().variable(name);
+        automatic(Access { api_key: self.get(|settings| &settings.api_key), base_url: None, environment: &environment })
+    }
+
+    /// A key or an address, only if it was meant for the back end called `name`: the one named beside it or in a weaker
+    /// source, or else the one that would be used were there no project file. So nothing that a call, a fallback or a
+    /// cloned project chooses can send a key to another provider.
+    fn entrusted<T>(&self, name: &str, setting: impl Fn(&Settings) -> &Option<T>) -> Option<&T> {
+        let trusted =
+            self.layers().filter(|(origin, _)| !matches!(origin, Origin::Project(_))).map(|(_, settings)| settings);
+        let named_from = |position| trusted.clone().skip(position).find_map(|settings| settings.backend.as_deref());
+        trusted.clone().enumerate().find_map(|(position, settings)| {
+            let value = setting(settings).as_ref()?;
+            (named_from(position).or_else(|| named_from(0)).or_else(|| self.automatic()) == Some(name)).then_some(value)
+        })
+    }
+}
+
+fn no_backend() -> Error {
+    let names: Vec<_> = built_in().collect();
+    Error::new(ErrorKind::Config, "no back end is set, and there is no API key to choose one by").with_hint(format!(
+        "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or set THINKFN_BACKEND to one of {}",
+        names.join(", ")
+    ))
+}

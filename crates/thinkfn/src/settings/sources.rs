@@ -1,0 +1,122 @@
+//! Reading settings from the environment and from files.
+
+use std::collections::HashMap;
+use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use etcetera::BaseStrategy;
+use thinkfn_backends::PerProcess;
+use thinkfn_core::json::{self, Syntax, Value};
+
+use super::Settings;
+use crate::{Error, ErrorKind, Result};
+
+const PROJECT_FILE: &str = "thinkfn.toml";
+
+/// A project's file comes with whatever was cloned, so it can't say where keys, prompts or files go.
+const PROJECT_SETTINGS: &[&str] =
+    &["backend", "model", "system", "effort", "max_tokens", "timeout", "retries", "transport_retries", "native_schema"];
+
+/// Looking for the files takes a tenth as long as a whole call, so a busy program looks once in this long.
+const FILES_FRESH_FOR: Duration = Duration::from_millis(200);
+
+static LAST_READ: PerProcess<Mutex<Option<Arc<Files>>>> = PerProcess::new(Mutex::default);
+
+/// The value of `THINKFN_<name>`, or else of `THUNC_<name>`, in this process's environment.
+pub fn variable(name: &str) -> Option<String> {
+    Surroundings::Process.own_variable(name).map(|(_, value)| value)
+}
+
+/// What a client finds around it.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Surroundings {
+    /// The process's environment and the settings files.
+    #[default]
+    Process,
+    /// Only these variables.
+    Given(Arc<HashMap<String, crate::Secret>>),
+}
+
+/// The settings files that were found, the project's and the user's.
+#[derive(Default)]
+pub(crate) struct Files {
+    pub(crate) project: Option<(PathBuf, Settings)>,
+    pub(crate) user: Option<(PathBuf, Settings)>,
+    read: Option<(Instant, [Option<PathBuf>; 2])>,
+}
+
+impl Surroundings {
+    /// Any variable; an empty one counts as unset.
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        let value = match self {
+            Self::Process => std::env::var(name).ok(),
+            Self::Given(variables) => variables.get(name).map(|value| value.reveal().to_owned()),
+        };
+        value.filter(|value| !value.is_empty())
+    }
+
+    /// One of our own variables, with the prefix under which it was found.
+    fn own_variable(&self, name: &str) -> Option<(&'static str, String)> {
+        ["THINKFN_", "THUNC_"].into_iter().find_map(|prefix| Some((prefix, self.variable(&[prefix, name].concat())?)))
+    }
+
+    pub(super) fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::new();
+        for (name, variable) in Settings::NAMES {
+            if let Some((prefix, value)) = self.own_variable(variable) {
+                let blame = |error: Error| error.map_message(|message| format!("{prefix}{variable}: {message}"));
+                settings.set(name, &Value::String(value)).map_err(blame)?;
+            }
+        }
+        Ok(settings)
+    }
+
+    pub(super) fn files(&self) -> Result<Arc<Files>> {
+        if matches!(self, Self::Given(_)) {
+            return Ok(Arc::default());
+        }
+        let config = etcetera::choose_base_strategy().ok().map(|folders| folders.config_dir());
+        let places = [std::env::current_dir().ok(), config];
+        let mut last = LAST_READ.get().lock().unwrap_or_else(PoisonError::into_inner);
+        let is_fresh = |files: &&Arc<Files>| {
+            files.read.as_ref().is_some_and(|(then, there)| *there == places && then.elapsed() < FILES_FRESH_FOR)
+        };
+        if let Some(files) = last.as_ref().filter(is_fresh) {
+            return Ok(files.clone());
+        }
+        let [folder, config] = &places;
+        let mut candidates =
+            folder.iter().flat_map(|folder| folder.ancestors()).map(|folder| folder.join(PROJECT_FILE));
+        let project = candidates.find_map(|path| read(&path, Some(PROJECT_SETTINGS)).transpose()).transpose()?;
+        let user = config.as_ref().map_or(Ok(None), |config| read(&config.join("thinkfn/config.toml"), None))?;
+        Ok(last.insert(Arc::new(Files { project, user, read: Some((Instant::now(), places)) })).clone())
+    }
+}
+
+fn read(path: &Path, allowed: Option<&[&str]>) -> Result<Option<(PathBuf, Settings)>> {
+    let blame = |problem: &dyn std::fmt::Display| format!("{}: {problem}", path.display());
+    let broken = |problem: &dyn std::fmt::Display| Error::new(ErrorKind::Config, blame(problem));
+    let text = match std::fs::read_to_string(path) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(None),
+        // A folder that we can't look into holds no file of ours.
+        Err(error) if error.kind() == PermissionDenied && !path.exists() => return Ok(None),
+        other => other.map_err(|error| broken(&error))?,
+    };
+    // The parser's full message quotes the line, which may hold a key.
+    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+        let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
+        broken(&format!("line {line}: {}", error.message()))
+    })?;
+    let table = serde_json::to_string(&table).map_err(|error| broken(&error))?;
+    let mut settings = Settings::new();
+    for (name, value) in json::parse(&table, Syntax::Strict).map_err(|error| broken(&error))?.members() {
+        settings.set(name, value).map_err(|error| error.map_message(|message| blame(&message)))?;
+        if allowed.is_some_and(|allowed| !allowed.contains(&name.as_str())) {
+            return Err(broken(&format!("a project's file can't set `{name}`"))
+                .with_hint("set it in the environment, or in ~/.config/thinkfn/config.toml"));
+        }
+    }
+    Ok(Some((path.to_owned(), settings)))
+}

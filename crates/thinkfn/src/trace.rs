@@ -1,0 +1,135 @@
+//! What happened in one call, and its line in the trace.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use serde::Serialize;
+use thinkfn_backends::Question;
+use thinkfn_core::json::Value;
+
+use crate::settings::{Resolved, Route};
+use crate::{Answer, Rejected, Result, Usage, unix};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Dropped unfinished, it traces the call as cancelled.
+pub(crate) struct Record<'a> {
+    settings: &'a Resolved<'a>,
+    question: &'a Question,
+    began: Instant,
+    backend: Option<std::sync::Arc<str>>,
+    model: Option<String>,
+    pub(crate) rejected: Vec<Rejected>,
+    accepted: Option<String>,
+    pub(crate) usage: Usage,
+    is_finished: bool,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    format: u32,
+    time: String,
+    function: Option<&'a str>,
+    backend: Option<&'a str>,
+    model: Option<&'a str>,
+    system: Option<&'a str>,
+    instructions: &'a str,
+    #[serde(serialize_with = "as_object")]
+    inputs: &'a [(String, Value)],
+    returns: &'a str,
+    answers: Vec<&'a str>,
+    problems: Vec<&'a str>,
+    attempts: usize,
+    ok: bool,
+    value: Option<&'a Value>,
+    error: Option<&'a str>,
+    seconds: f64,
+    #[serde(flatten)]
+    usage: Usage,
+}
+
+fn as_object<S: serde::Serializer>(members: &[(String, Value)], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map(members.iter().map(|(name, value)| (name, value)))
+}
+
+impl<'a> Record<'a> {
+    pub(crate) fn new(settings: &'a Resolved<'a>, question: &'a Question) -> Self {
+        Self {
+            settings,
+            question,
+            began: Instant::now(),
+            backend: None,
+            model: None,
+            rejected: Vec::new(),
+            accepted: None,
+            usage: Usage::default(),
+            is_finished: false,
+        }
+    }
+
+    pub(crate) fn asks(&mut self, route: &Route) {
+        (self.backend, self.model) = (Some(route.name.clone()), route.model.clone());
+    }
+
+    pub(crate) fn accepted(&mut self, reply: String) {
+        self.accepted = Some(reply);
+    }
+
+    pub(crate) fn finish<T>(&mut self, outcome: Result<(T, Value)>) -> Result<Answer<T>> {
+        self.trace(outcome.as_ref().map(|(_, value)| value).map_err(|error| error.message()));
+        let rejected = std::mem::take(&mut self.rejected);
+        match outcome {
+            Ok((value, _)) => Ok(Answer { value, model: self.model.take(), rejected, usage: self.usage }),
+            Err(error) => Err(error.with_history(rejected, self.usage)),
+        }
+    }
+
+    fn trace(&mut self, outcome: Result<&Value, &str>) {
+        self.is_finished = true;
+        let Some(path) = self.settings.get(|settings| &settings.trace) else { return };
+        let answers: Vec<_> =
+            self.rejected.iter().map(|rejected| &*rejected.reply).chain(self.accepted.as_deref()).collect();
+        let line = Line {
+            format: FORMAT_VERSION,
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            function: self.question.name.as_deref(),
+            backend: self.backend.as_deref(),
+            model: self.model.as_deref(),
+            system: self.settings.opening(),
+            instructions: &self.question.instructions,
+            inputs: &self.question.inputs,
+            returns: self.question.shape.description(),
+            attempts: answers.len(),
+            answers,
+            problems: self.rejected.iter().map(|rejected| &*rejected.reason).collect(),
+            ok: outcome.is_ok(),
+            value: outcome.ok(),
+            error: outcome.err(),
+            seconds: self.began.elapsed().as_micros() as f64 / 1e6,
+            usage: self.usage,
+        };
+        if let Err(error) = append(path, &line) {
+            self.settings.client.warn(&format!("couldn't write the trace {}", path.display()), &error);
+        }
+    }
+}
+
+impl Drop for Record<'_> {
+    fn drop(&mut self) {
+        if !self.is_finished {
+            self.trace(Err("the call was cancelled"));
+        }
+    }
+}
+
+/// One write, so that lines from several processes don't mix.
+fn append(path: &Path, line: &Line<'_>) -> io::Result<()> {
+    let mut text = serde_json::to_string(line)?;
+    if !text.is_ascii() {
+        // Python's `splitlines`, among others, ends a line at each of these.
+        text = text.replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+    }
+    text.push('\n');
+    unix::private_file().append(true).create(true).open(path)?.write_all(text.as_bytes())
+}

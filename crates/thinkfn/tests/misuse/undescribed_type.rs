@@ -1,0 +1,7 @@
+struct Opaque;
+
+/// Make one.
+#[thinkfn::function]
+fn make(text: &str) -> thinkfn::Result<Opaque>;
+
+fn main() {}
