@@ -1,0 +1,91 @@
+"""What the benchmarks share: the stand-in, and running a program alone in a cleared environment."""
+
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).parent
+BINARIES = Path(os.environ["BENCH_BINARIES"])
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+    @property
+    def figures(self) -> Any:
+        return json.loads(self.output.splitlines()[-1])
+
+
+@contextlib.contextmanager
+def standin(**script: object) -> Iterator[str]:
+    command = [BINARIES / "thinkfn-standin", json.dumps({"forget": True, **script})]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        yield server.stdout.readline().strip()
+
+
+def control(url: str, path: str, body: object = None) -> Any:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(url + path, None if body is None else json.dumps(body).encode()) as response:
+        return json.load(response)
+
+
+def run(url: str, *command: object, home: Path | None = None, **variables: str) -> Run:
+    """Runs a command against the stand-in. Its peak memory can't read lower than this process's own."""
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as output:
+        folder = str(home or scratch)
+        environment = {"PATH": "/usr/bin:/bin", "HOME": folder, "BAML_LOG": "off"}
+        environment |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy", **variables}
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), env=environment, cwd=folder, stdin=subprocess.DEVNULL, stdout=output
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            sys.exit(f"{command} failed")
+        output.seek(0)
+        return Run(seconds, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10), output.read())
+
+
+def medians(
+    names: Iterable[str], measure: Callable[[str], dict[str, float]], rounds: int
+) -> dict[str, dict[str, float]]:
+    """Each contestant's median figures, over rounds in which they take turns."""
+    rows: dict[str, list[dict[str, float]]] = {name: [] for name in names}
+    for _ in range(rounds):
+        for name, measured in rows.items():
+            measured.append(measure(name))
+    return {
+        name: {key: statistics.median(row[key] for row in found) for key in found[0]} for name, found in rows.items()
+    }
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def cell(value: object) -> str:
+        return (f"{value:,.0f}" if value >= 100 else f"{value:.3g}") if isinstance(value, float) else str(value)
+
+    for row in [header, ["---"] * len(header), *rows]:
+        print(f"| {' | '.join(map(cell, row))} |")
+
+
+def print_comparison(figures: dict[str, dict[str, float]], ours: str = "thinkfn") -> None:
+    """A row for each figure, in which less is better, ending with ours as a ratio to the best peer's."""
+
+    def row(key: str) -> list[object]:
+        best_peer = min(found[key] for name, found in figures.items() if not name.startswith(ours) and key in found)
+        return [key, *(found.get(key, "") for found in figures.values()), figures[ours][key] / best_peer]
+
+    print_table(["", *figures, f"{ours} / best peer"], map(row, figures[ours]))

@@ -1,0 +1,66 @@
+//! A back end that is a Python callable.
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use thinkfn::backend::{Backend, BoxFuture, Reply, Request};
+use thinkfn::{Error, ErrorKind, Secret};
+
+use crate::function::CallContext;
+use crate::{errors, promise};
+
+pub(crate) struct PythonBackend {
+    /// Takes the request as a dict, and returns the reply's text.
+    pub(crate) answer: Py<PyAny>,
+    pub(crate) typed: bool,
+    pub(crate) default_model: Option<String>,
+}
+
+impl Backend for PythonBackend {
+    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, thinkfn::Result<Reply>> {
+        Box::pin(async move {
+            let context = request.question.context.as_deref().and_then(|context| context.downcast_ref::<CallContext>());
+            let context =
+                context.ok_or_else(|| Error::new(ErrorKind::Config, "this back end only serves calls from Python"))?;
+            let started: thinkfn::Result<_> = Python::attach(|py| {
+                let described = describe(py, request, context).map_err(|exception| errors::raised(py, exception))?;
+                Ok(promise::run(context.runner.bind(py), self.answer.bind(py), (described,)))
+            });
+            let reply = started?.await?;
+            Python::attach(|py| {
+                reply.extract::<String>(py).map(Reply::from).map_err(|_| {
+                    let kind = reply.bind(py).get_type();
+                    Error::new(
+                        ErrorKind::Program,
+                        format!("a back end must return a str, but this one returned a {kind}"),
+                    )
+                })
+            })
+        })
+    }
+
+    fn default_model(&self) -> Option<&str> {
+        self.default_model.as_deref()
+    }
+
+    fn reads_prompt(&self) -> bool {
+        !self.typed
+    }
+}
+
+fn describe<'py>(py: Python<'py>, request: &Request, context: &CallContext) -> PyResult<Bound<'py, PyDict>> {
+    let described = PyDict::new(py);
+    described.set_item("function", request.question.name.as_deref())?;
+    described.set_item("instructions", &*request.question.instructions)?;
+    described.set_item("inputs", &context.inputs)?;
+    described.set_item("returns", &context.returns.get().hint)?;
+    described.set_item("prompt", &request.prompt)?;
+    described.set_item("system", &request.system)?;
+    described.set_item("opening", &request.opening)?;
+    described.set_item("attempt", request.attempt)?;
+    described.set_item("model", &request.model)?;
+    described.set_item("api_key", request.api_key.as_ref().map(Secret::reveal))?;
+    described.set_item("effort", request.effort.map(|effort| effort.to_string()))?;
+    described.set_item("max_tokens", request.max_tokens)?;
+    described.set_item("timeout", request.timeout.as_secs_f64())?;
+    Ok(described)
+}

@@ -1,0 +1,122 @@
+//! A declared function, and its calls.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use thinkfn::backend::Question;
+use thinkfn::dynamic::json::Value;
+use thinkfn::dynamic::{Shape, ask};
+use thinkfn::{Answer, Client, Error, ErrorKind, Settings, Verdict};
+
+use crate::client::{self, Scope};
+use crate::errors::{self, raise};
+use crate::job::Job;
+use crate::values::{self, Builder};
+use crate::{from_python, inputs};
+
+/// A type hint, compiled.
+#[pyclass(frozen, module = "thinkfn._native")]
+pub(crate) struct ReturnType {
+    pub(crate) hint: Py<PyAny>,
+    shape: Arc<Shape>,
+    builders: Vec<Builder>,
+}
+
+#[pymethods]
+impl ReturnType {
+    #[new]
+    fn new(hint: Py<PyAny>, schema: &Bound<'_, PyAny>, builders: Vec<Builder>) -> PyResult<Self> {
+        Ok(Self { hint, shape: Arc::new(Shape::compile(inputs::json(schema)?).map_err(raise)?), builders })
+    }
+}
+
+/// What a back end written in Python needs to know of a call.
+pub(crate) struct CallContext {
+    pub(crate) inputs: Py<PyDict>,
+    pub(crate) returns: Py<ReturnType>,
+    pub(crate) runner: Py<PyAny>,
+}
+
+#[pyclass(frozen, module = "thinkfn._native")]
+pub(crate) struct Function {
+    question: Question,
+    returns: Py<ReturnType>,
+    ensure: Option<Py<PyAny>>,
+    settings: Settings,
+}
+
+#[pymethods]
+impl Function {
+    #[new]
+    fn new(
+        name: Option<&str>,
+        module: Option<&str>,
+        instructions: &str,
+        returns: Py<ReturnType>,
+        ensure: Option<Py<PyAny>>,
+        options: &Bound<'_, PyDict>,
+    ) -> PyResult<Self> {
+        let question = Question::new(instructions.trim().into(), returns.get().shape.clone());
+        let question = Question { name: name.map(Into::into), module: module.map(Into::into), ..question };
+        Ok(Self { question, returns, ensure, settings: client::settings(options)? })
+    }
+
+    /// A job that gives the value.
+    fn value(this: &Bound<'_, Self>, inputs: &Bound<'_, PyDict>, scope: &Scope, runner: &Bound<'_, PyAny>) -> Job {
+        let answer = Self::call(this, inputs, runner);
+        Job::of_one(scope.0.clone(), async { answer.await.map(|answer| answer.value).map_err(raise) })
+    }
+
+    /// A job that gives an `Answer`.
+    fn answer(this: &Bound<'_, Self>, inputs: &Bound<'_, PyDict>, scope: &Scope, runner: &Bound<'_, PyAny>) -> Job {
+        let answer = Self::call(this, inputs, runner);
+        Job::of_one(scope.0.clone(), async {
+            let Answer { value, model, rejected, usage, .. } = answer.await.map_err(raise)?;
+            Python::attach(|py| {
+                let fields = (value, model, errors::rejected(py, &rejected)?, errors::usage(py, usage)?);
+                from_python!(py, "thinkfn._records", "Answer")?.call1(fields).map(Bound::unbind)
+            })
+        })
+    }
+}
+
+impl Function {
+    /// The inputs are read at once, so that the caller may change them afterwards.
+    pub(crate) fn call(
+        this: &Bound<'_, Self>,
+        given: &Bound<'_, PyDict>,
+        runner: &Bound<'_, PyAny>,
+    ) -> impl Future<Output = thinkfn::Result<Answer<Py<PyAny>>>> + Send + use<> {
+        let returns = this.get().returns.clone_ref(this.py());
+        let context = CallContext { inputs: given.clone().unbind(), returns, runner: runner.clone().unbind() };
+        let question = inputs::inputs(given).map(|inputs| Question {
+            inputs,
+            context: Some(Arc::new(context)),
+            ..this.get().question.clone()
+        });
+        let this = this.clone().unbind();
+        async move {
+            let function = this.get();
+            let accept = |value: &Value| Python::attach(|py| function.accept(py, value));
+            ask(&Client::current(), question?, &function.settings, accept).await
+        }
+    }
+
+    fn accept(&self, py: Python<'_>, value: &Value) -> thinkfn::Result<Py<PyAny>> {
+        let object = values::build(py, value, &self.returns.get().builders)?;
+        let Some(ensure) = &self.ensure else { return Ok(object) };
+        let rejection = |exception: PyErr| errors::rejection(py, errors::reason(py, &exception), exception);
+        let verdict = ensure.bind(py).call1((&object,)).map_err(rejection)?;
+        if !verdict.is_instance_of::<pyo3::types::PyBool>() && verdict.hasattr("__await__").unwrap_or(false) {
+            let _ = verdict.call_method0("close");
+            // It would count as true without ever having run.
+            return Err(errors::raised(py, PyTypeError::new_err("ensure= must be a plain function, not an async one")));
+        }
+        match verdict.is_truthy().map_err(rejection)?.objection() {
+            Some(reason) => Err(Error::new(ErrorKind::InvalidReply, reason)),
+            None => Ok(object),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! `thinkfn._native`: the engine, as Python sees it.
+//!
+//! Every future here is polled by a Python thread that holds the GIL: a blocked caller, or an event loop. So checks,
+//! constructors and users' back ends are plain calls on the caller's own thread, and the I/O thread never enters Python.
+
+mod backends;
+mod client;
+mod errors;
+mod function;
+mod inputs;
+mod job;
+#[cfg(unix)]
+mod mailbox;
+mod map;
+mod promise;
+mod values;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::client::{
+        SavedClient, Scope, configure, has_backend, is_built_in, register_backend, unregister_backend,
+    };
+    #[pymodule_export]
+    use crate::function::{Function, ReturnType};
+    #[pymodule_export]
+    use crate::job::Job;
+    #[pymodule_export]
+    use crate::mailbox::Mailbox;
+    #[pymodule_export]
+    use crate::map::start_map;
+    #[pymodule_export]
+    use crate::promise::Promise;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::client::install();
+        Ok(())
+    }
+
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| thinkfn_cli::run(arguments))
+    }
+}
+
+/// Something that the package's Python half defines, imported on first use.
+macro_rules! from_python {
+    ($py:expr, $module:literal, $name:literal) => {{
+        static IMPORTED: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
+        IMPORTED.import($py, $module, $name)
+    }};
+}
+use from_python;

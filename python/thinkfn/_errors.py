@@ -1,0 +1,82 @@
+"""Exceptions. Their details are plain attributes, so that they survive pickling."""
+
+from typing import Any
+
+from ._records import Rejected, Usage
+
+
+class Error(RuntimeError):
+    """The base of thinkfn's exceptions."""
+
+    hint: str | None = None
+    """What to do next; the message ends with it too."""
+    status: int | None = None
+    """The HTTP status, when a provider sent one."""
+    rejected: tuple[Rejected, ...] = ()
+    """Each reply that didn't become a value, oldest first."""
+    usage: Usage = Usage()
+    """What was spent before the failure."""
+
+
+class ConfigError(Error, ValueError):
+    """A setting is missing or wrong."""
+
+
+class UnsupportedTypeError(Error):
+    """The return type can't be asked for or checked."""
+
+
+class InputError(Error):
+    """An input can't be sent."""
+
+
+class AuthError(Error):
+    """The provider doesn't accept the key or login."""
+
+
+class BillingError(Error):
+    """The account has no credit left, or has reached a limit that waiting briefly won't lift."""
+
+
+class RequestError(Error):
+    """The provider refused this request, and would refuse it again."""
+
+
+class TransientError(Error):
+    """The provider was overloaded, unreachable or silent. Raised by a back end of your own, it is retried."""
+
+
+class RefusedError(Error):
+    """The model declined to answer."""
+
+
+class CutOffError(Error):
+    """The reply stopped at the token limit."""
+
+
+class InvalidReplyError(Error):
+    """No reply fitted the type and its checks."""
+
+
+class CancelledError(Error):
+    """The call was stopped, or never started, because the map that it belongs to had stopped."""
+
+
+class MapError(Error):
+    """Some of a map's items failed."""
+
+    results: list[Any]
+    """Each item's value, by position; None for an item that failed."""
+    errors: dict[int, Exception]
+    """The exception of each item that failed, by position."""
+
+
+class ThuncDeprecationWarning(DeprecationWarning):
+    """Never raised; programs written for thunc name it in their warning filters."""
+
+
+ThuncError = Error
+
+# Tracebacks and pickles name them as programs do.
+for _class in (Error, *Error.__subclasses__()):
+    _class.__module__ = "thinkfn"

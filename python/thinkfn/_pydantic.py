@@ -1,0 +1,57 @@
+"""Pydantic's models and annotations, which Pydantic itself describes and builds. Imported only when one is met."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import pydantic
+from pydantic.json_schema import GenerateJsonSchema
+
+from ._constraints import Schema, constrain
+from ._errors import UnsupportedTypeError
+
+
+class _Generator(GenerateJsonSchema):
+    def decimal_schema(self, schema: Any) -> Schema:
+        # As a JSON number it would pass through a float.
+        return constrain({"type": "string", "format": "decimal"}, [schema])
+
+    def datetime_schema(self, schema: Any) -> Schema:
+        # Providers enforce "date-time" as needing an offset, which would make the model invent one.
+        formats = {"aware": "date-time", "naive": "partial-date-time"}
+        return {"type": "string", "format": formats.get(schema.get("tz_constraint"), "iso-date-time")}
+
+    def time_schema(self, schema: Any) -> Schema:
+        return {"type": "string", "format": "iso-time"}
+
+    def enum_schema(self, schema: Any) -> Schema:
+        return {**super().enum_schema(schema), "x-names": [member.name for member in schema["members"]]}
+
+    def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
+        return value
+
+
+def adapt(hint: Any, prefix: str) -> tuple[Schema, dict[str, Schema], Callable[[str], object]]:
+    """The schema, its definitions with `prefix` before their names, and what validates its JSON."""
+    try:
+        adapter = pydantic.TypeAdapter(hint)
+        schema = adapter.json_schema(ref_template=f"#/$defs/{prefix}{{model}}", schema_generator=_Generator)
+    except pydantic.PydanticUserError as error:
+        if error.code == "class-not-fully-defined":
+            raise NameError(error.message) from error
+        raise UnsupportedTypeError(f"Pydantic can't describe {hint!r}: {error.message}") from error
+    definitions = {f"{prefix}{name}": definition for name, definition in schema.pop("$defs", {}).items()}
+
+    def validate(text: str) -> object:
+        try:
+            return adapter.validate_json(text, strict=True)
+        except pydantic.ValidationError as error:
+            raise ValueError("; ".join(map(_problem, error.errors()))) from error
+
+    return schema, definitions, validate
+
+
+def _problem(error: Any) -> str:
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"]).lstrip(".")
+    return f"{path}: {error['msg']}" if path else str(error["msg"])
