@@ -1,15 +1,14 @@
 //! Work in progress, which a Python thread drives by blocking on it or from its event loop.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, TryLockError};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::Thread;
+use std::sync::{Mutex, TryLockError};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use thinkfn::Scope;
+use thinkfn::dynamic::runtime::Blocker;
 
 use crate::mailbox::Mailbox;
 use crate::{errors, from_python};
@@ -35,7 +34,7 @@ impl Job {
         Self::of_many(scope, stream::once(work))
     }
 
-    fn advance(&self, py: Python<'_>, waker: &Waker) -> PyResult<Poll<Py<PyAny>>> {
+    fn advance(&self, py: Python<'_>, context: &mut Context<'_>) -> PyResult<Poll<Py<PyAny>>> {
         let mut work = match self.work.try_lock() {
             Ok(work) => work,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
@@ -43,8 +42,7 @@ impl Job {
                 return Err(PyRuntimeError::new_err("this job is already being waited for"));
             }
         };
-        let next =
-            |work: &mut BoxStream<'_, _>| self.scope.enter(|| work.poll_next_unpin(&mut Context::from_waker(waker)));
+        let next = |work: &mut BoxStream<'_, _>| self.scope.enter(|| work.poll_next_unpin(context));
         let polled = work.as_mut().map_or(Poll::Ready(None), next);
         if let Some(interrupt) = errors::take_interrupt() {
             *work = None;
@@ -62,25 +60,22 @@ impl Job {
 impl Job {
     /// Blocks until the next value, or `ENDED`.
     fn wait(&self, py: Python<'_>) -> Outcome {
-        let sleeper = Arc::new(Sleeper { thread: std::thread::current(), is_woken: AtomicBool::new(false) });
-        let waker = Waker::from(sleeper.clone());
+        let blocker = Blocker::default();
         loop {
-            if let Poll::Ready(value) = self.advance(py, &waker)? {
+            if let Poll::Ready(value) = blocker.poll(|context| self.advance(py, context))? {
                 return Ok(value);
             }
-            loop {
+            let mut is_woken = false;
+            while !is_woken {
                 py.check_signals().inspect_err(|_| self.close())?;
-                if sleeper.is_woken.swap(false, Ordering::Acquire) {
-                    break;
-                }
-                py.detach(|| std::thread::park_timeout(SIGNAL_INTERVAL));
+                is_woken = py.detach(|| blocker.wait(Some(SIGNAL_INTERVAL)));
             }
         }
     }
 
     /// The next value, or `ENDED`; or else `PENDING`, and `ticket` will be posted to the mailbox when there is more to do.
     fn poll(&self, py: Python<'_>, mailbox: &Mailbox, ticket: usize) -> Outcome {
-        match self.advance(py, &mailbox.waker(ticket))? {
+        match self.advance(py, &mut Context::from_waker(&mailbox.waker(ticket)))? {
             Poll::Ready(value) => Ok(value),
             Poll::Pending => Ok(from_python!(py, "thinkfn._jobs", "PENDING")?.clone().unbind()),
         }
@@ -90,18 +85,5 @@ impl Job {
         if let Ok(mut work) = self.work.try_lock() {
             *work = None;
         }
-    }
-}
-
-struct Sleeper {
-    thread: Thread,
-    /// The thread's own token won't do: a check that makes a call of its own would use it up.
-    is_woken: AtomicBool,
-}
-
-impl Wake for Sleeper {
-    fn wake(self: Arc<Self>) {
-        self.is_woken.store(true, Ordering::Release);
-        self.thread.unpark();
     }
 }

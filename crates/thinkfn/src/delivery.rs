@@ -22,7 +22,7 @@ pub(crate) struct Delivered {
 }
 
 impl Delivery {
-    /// A built-in back end's request runs wholly on the I/O thread, so that it gives up its place in the limiter even
+    /// A built-in back end's request runs wholly on our runtime, so that it gives up its place in the limiter even
     /// while its caller isn't polling, as when the consumer of a lazy map makes a call of its own. A program's own back
     /// end runs where its caller does, since it may need that runtime or interpreter, and for that reason has no limiter.
     pub(crate) async fn send(self) -> Delivered {

@@ -12,7 +12,7 @@
 //! ```
 //!
 //! A result fits its type and its checks, or the call fails. [`call`] asks without declaring a function, and [`map`]
-//! makes many calls at once. Futures run on any executor, since requests are made on a thread of thinkfn's own.
+//! makes many calls at once. Futures run on any executor, since requests are made on a runtime of thinkfn's own.
 
 mod ask;
 mod call;
