@@ -21,23 +21,18 @@ def thunc_style(name: str, width: int) -> Calls:
     return urgency, lambda tickets: library.map(urgency, tickets, workers=width)
 
 
+def baml_source(functions: list[str], returns: str) -> str:
+    options = f'model "{MODEL}"\n api_key "dummy"\n base_url "{os.environ["ANTHROPIC_BASE_URL"]}"'
+    prompt = PROMPT + ' {{ ctx.output_format }} {{ _.role("user") }} {{ ticket }}'
+    return f"client<llm> C {{\n provider anthropic\n options {{\n {options}\n }}\n}}\n" + "".join(
+        f'function {name}(ticket: string) -> {returns} {{\n client C\n prompt #"{prompt}"#\n}}\n' for name in functions
+    )
+
+
 def baml(width: int) -> Calls:
     import baml_py
 
-    source = f"""
-        client<llm> C {{
-          provider anthropic
-          options {{
-            model "{MODEL}"
-            api_key "dummy"
-            base_url "{os.environ["ANTHROPIC_BASE_URL"]}"
-          }}
-        }}
-        function Urgency(ticket: string) -> int {{
-          client C
-          prompt #"{PROMPT} {{{{ ctx.output_format }}}} {{{{ _.role("user") }}}} {{{{ ticket }}}}"#
-        }}
-    """
+    source = baml_source(["Urgency"], "int")
     environment = dict(os.environ)
     runtime = baml_py.BamlRuntime.from_files("baml_src", {"urgency.baml": source}, environment)
     rest = (runtime.create_context_manager(), None, None, [], environment, {})

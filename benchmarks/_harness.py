@@ -85,7 +85,8 @@ def print_comparison(figures: dict[str, dict[str, float]], ours: str = "thinkfn"
     """A row for each figure, in which less is better, ending with ours as a ratio to the best peer's."""
 
     def row(key: str) -> list[object]:
-        best_peer = min(found[key] for name, found in figures.items() if not name.startswith(ours) and key in found)
-        return [key, *(found.get(key, "") for found in figures.values()), figures[ours][key] / best_peer]
+        peers = [found[key] for name, found in figures.items() if not name.startswith(ours) and key in found]
+        ratio = figures[ours][key] / min(peers) if peers else ""
+        return [key, *(found.get(key, "") for found in figures.values()), ratio]
 
     print_table(["", *figures, f"{ours} / best peer"], map(row, figures[ours]))

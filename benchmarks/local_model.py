@@ -10,9 +10,8 @@ from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from _harness import print_table
-
 import thinkfn
+from _harness import print_table
 
 
 @dataclass

@@ -9,7 +9,6 @@ import time
 import urllib.request
 
 import pytest
-
 import thinkfn.testing
 
 KEY = "sk-dummy-0123456789"

@@ -7,9 +7,8 @@ import signal
 import threading
 
 import pytest
-from conftest import output_of
-
 import thinkfn
+from conftest import output_of
 
 ROWS = [f"row-{number}." for number in range(40)]
 

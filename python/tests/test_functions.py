@@ -5,9 +5,8 @@ import pickle
 from dataclasses import dataclass
 
 import pytest
-from conftest import KEY
-
 import thinkfn
+from conftest import KEY
 
 
 @thinkfn.function(ensure=lambda n: 1 <= n <= 5)
@@ -33,7 +32,8 @@ def test_the_docstring_and_arguments_make_the_prompt(model):
     model.say("4")
     assert urgency("Charged twice.") == 4
     assert model.prompt().startswith(
-        "<instructions>\nScore how soon this ticket needs an answer.\n\n1 is next week:\n    5 is now.\n</instructions>\n\n"
+        "<instructions>\nScore how soon this ticket needs an answer.\n\n"
+        "1 is next week:\n    5 is now.\n</instructions>\n\n"
         '<input name="ticket">\nCharged twice.\n</input>\n\n<input name="scale">\n5\n</input>'
     )
 

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from conftest import installed, wait_until
-
 import thinkfn
+from conftest import installed, wait_until
 
 
 @dataclass
@@ -82,7 +81,7 @@ def test_a_file_that_is_no_model_is_explained(local, tmp_path):
 
 
 def test_a_hugging_face_name_is_handed_to_the_server(tmp_path, monkeypatch):
-    """The download itself is llama-server's, and needs the internet, so a script that prints its arguments stands in."""
+    """The download is llama-server's, and needs the internet, so a script that prints its arguments stands in."""
     script = tmp_path / "llama-server"
     script.write_text('#!/bin/sh\necho "$@" >&2\n')
     script.chmod(0o755)

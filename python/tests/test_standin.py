@@ -1,5 +1,7 @@
 """The providers' own SDKs read what the stand-in sends, with their strict validation of responses turned on."""
 
+import json
+
 import anthropic
 import openai
 import pytest
@@ -95,3 +97,22 @@ def test_errors_within_a_stream(model, claude, gpt):
         chats(gpt)
     *_, last = gpt.responses.create(model="m", input="Hi", stream=True)
     assert (last.type, last.message) == ("error", "scripted")
+
+
+def test_message_batches(model, claude):
+    model.play(replies=[{"status": 504}, {"status": 400}, {"text": "4"}])
+    params = {"model": "m", "max_tokens": 9, "messages": MESSAGES}
+    batch = claude.messages.batches.create(requests=[{"custom_id": name, "params": params} for name in "abc"])
+    assert claude.messages.batches.retrieve(batch.id).processing_status == "ended"
+    results = {entry.custom_id: entry.result for entry in claude.messages.batches.results(batch.id)}
+    assert (results["a"].message.content[0].text, results["b"].error.error.type) == ("4", "invalid_request_error")
+    assert results["c"].type == "expired"
+
+
+def test_openai_batches(model, gpt):
+    model.always(text="4")
+    entry = {"custom_id": "a", "method": "POST", "url": "/v1/responses", "body": {"model": "m", "input": "Hi"}}
+    file = gpt.files.create(file=("batch.jsonl", json.dumps(entry).encode()), purpose="batch")
+    batch = gpt.batches.create(input_file_id=file.id, endpoint="/v1/responses", completion_window="24h")
+    result = json.loads(gpt.files.content(gpt.batches.retrieve(batch.id).output_file_id).text)
+    assert openai.types.responses.Response.model_validate(result["response"]["body"]).output_text == "4"

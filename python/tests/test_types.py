@@ -13,10 +13,9 @@ from uuid import UUID
 import annotated_types
 import pydantic
 import pytest
-from typing_extensions import NotRequired, TypeAliasType, TypedDict  # noqa: UP035
-
 import thinkfn
 from thinkfn import Field
+from typing_extensions import NotRequired, TypeAliasType, TypedDict
 
 T = TypeVar("T")
 UserId = NewType("UserId", int)
@@ -168,8 +167,9 @@ BIG = "123456789012345678901234567890"
         (Annotated[int, pydantic.AfterValidator(abs)], "-3", 3),
         (
             Envelope,
-            f'{{"sender": {{"name": "a"}}, "invoices": [{{"invoiceNo": "2", "total": {BIG}.5, "currency": "EUR", "issued": '
-            '"2027-01-02T03:04:05", "replaces": {"invoiceNo": "1", "total": "0"}}]}',
+            '{"sender": {"name": "a"}, '
+            f'"invoices": [{{"invoiceNo": "2", "total": {BIG}.5, "currency": "EUR", '
+            '"issued": "2027-01-02T03:04:05", "replaces": {"invoiceNo": "1", "total": "0"}}]}',
             Envelope(
                 [
                     Invoice(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal, Protocol, overload
 
@@ -65,19 +66,14 @@ def register_backend(
         keyword for keyword in _OPTIONAL_KEYWORDS if not typed and (takes_any or keyword in signature.parameters)
     ]
 
-    def answer(request: dict[str, Any]) -> Any:
+    def prepare(request: dict[str, Any]) -> Callable[[], Any]:
         given = {keyword: request[field] for keyword, field in keywords.items()}
         given.update(
             (keyword, request[keyword]) for keyword in optional if request[keyword] is not None or not takes_any
         )
-        return backend(*(request[field] for field in positional), **given)
+        return functools.partial(backend, *(request[field] for field in positional), **given)
 
-    async def answer_async(request: dict[str, Any]) -> Any:
-        return await answer(request)
-
-    _native.register_backend(
-        name, answer_async if inspect.iscoroutinefunction(backend) else answer, typed, default_model
-    )
+    _native.register_backend(name, prepare, typed, default_model)
 
 
 def unregister_backend(name: str) -> None:

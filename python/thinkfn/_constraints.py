@@ -94,7 +94,7 @@ def _bounded(schema: Schema, name: str, value: Any) -> Schema:
             **schema,
             "anyOf": [arm if arm.get("type") == "null" else _bounded(arm, name, value) for arm in schema["anyOf"]],
         }
-    keyword = _KEYWORDS.get(schema.get("format", schema.get("type", "")), {}).get(name)
+    keyword = _KEYWORDS.get(str(schema.get("format", schema.get("type"))), {}).get(name)
     if keyword is None:
         raise UnsupportedTypeError(f"{name}={value!r} can't be checked on this type\nhint: check it with ensure=")
     if name != "pattern":

@@ -58,6 +58,18 @@ class InvalidReplyError(Error):
     """No reply fitted the type and its checks."""
 
 
+class BudgetError(Error):
+    """A budget has been spent, or can't be kept because a price is unknown."""
+
+
+class StoreError(Error):
+    """The store can't be used, so a durable job's answers would be lost."""
+
+
+class NotRecordedError(Error):
+    """Recordings are being replayed, and have no valid answer for this call."""
+
+
 class CancelledError(Error):
     """The call was stopped, or never started, because the map that it belongs to had stopped."""
 

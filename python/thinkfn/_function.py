@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
 from . import _declaration, _jobs, _native, _scope
 from ._errors import UnsupportedTypeError
 from ._hints import Names, compile_hint
-from ._records import Answer
+from ._records import Answer, Partial
 from ._runner import INLINE, Runner, is_async
 from ._settings import Options, check_options
 
@@ -36,6 +36,9 @@ class Function(Protocol[P, T_co]):
     def answer(self, *args: P.args, **kwargs: P.kwargs) -> Answer[T_co]:
         """Make the call, and return the value with what it cost."""
 
+    def stream(self, *args: P.args, **kwargs: P.kwargs) -> Generator[Partial | Answer[T_co], None, None]:
+        """Make the call, yielding unchecked partial values as the reply arrives, and last the checked answer."""
+
     @overload
     def __get__(self, instance: None, owner: type, /) -> Self: ...
     @overload
@@ -52,6 +55,9 @@ class AsyncFunction(Protocol[P, T_co]):
 
     async def answer(self, *args: P.args, **kwargs: P.kwargs) -> Answer[T_co]:
         """Make the call, and return the value with what it cost."""
+
+    def stream(self, *args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[Partial | Answer[T_co], None]:
+        """Make the call, yielding unchecked partial values as the reply arrives, and last the checked answer."""
 
     @overload
     def __get__(self, instance: None, owner: type, /) -> Self: ...
@@ -151,14 +157,14 @@ class Declared:
                 return await await_job(self.native.value, self.bind(*args, **kwargs))
 
             wrapper = functools.update_wrapper(call_async, self.source)
-            wrapper.answer = self._answer_async
+            wrapper.answer, wrapper.stream = self._answer_async, self._stream_async
         else:
 
             def call(*args: Any, **kwargs: Any) -> Any:
                 return self.native.value(self.bind(*args, **kwargs), _scope.current(), INLINE).wait()
 
             wrapper = functools.update_wrapper(call, self.source)
-            wrapper.answer = self._answer
+            wrapper.answer, wrapper.stream = self._answer, self._stream
         wrapper.__thinkfn__ = self
         wrapper.__thunc_instructions__, wrapper.__thunc_function__ = self.instructions, self.source.__qualname__
         return wrapper
@@ -168,6 +174,13 @@ class Declared:
 
     async def _answer_async(self, /, *args: Any, **kwargs: Any) -> Any:
         return await await_job(self.native.answer, self.bind_without_self(*args, **kwargs))
+
+    def _stream(self, /, *args: Any, **kwargs: Any) -> Any:
+        return _jobs.values(self.native.stream(self.bind_without_self(*args, **kwargs), _scope.current(), INLINE))
+
+    def _stream_async(self, /, *args: Any, **kwargs: Any) -> Any:
+        runner = Runner(_jobs.running_loop())
+        return _jobs.async_values(self.native.stream(self.bind_without_self(*args, **kwargs), _scope.current(), runner))
 
 
 def declaration_of(func: object) -> Declared | None:

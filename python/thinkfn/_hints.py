@@ -110,11 +110,13 @@ class _Compiler:
             positions = [self.schema(item, names) for item in arguments if item != ()]
             return self._built({"type": "array", "prefixItems": positions}, tuple)
         first = arguments[0] if arguments else Any
+        if kind in _MAPS and not arguments:
+            return {"type": "object"}
         if kind in _MAPS:
-            return self._map(names.resolve(first), self.schema(arguments[1] if arguments else Any, names), names)
+            return self._map(names.resolve(first), self.schema(arguments[1], names), names)
         if kind not in (*_LISTS, *_SETS, tuple):
             raise _unsupported(hint)
-        items = {"type": "array", "items": self.schema(first, names)}
+        items: Schema = {"type": "array", "items": self.schema(first, names)} if arguments else {"type": "array"}
         if kind in _SETS:
             if getattr(get_origin(item := names.resolve(first)) or item, "__hash__", True) is None:
                 raise UnsupportedTypeError(f"{item!r} isn't hashable, so it can't be in a set\nhint: use a list")

@@ -6,6 +6,16 @@ from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from typing import Any
 
+from ._native import Attachment
+
+
+class Document(Attachment):
+    """A PDF, as an input: `Document("scan.pdf")`, or `Document(content, name="scan.pdf")`. It may be an image too."""
+
+
+class Image(Attachment):
+    """A PNG, JPEG, GIF or WebP image, as an input: `Image("photo.jpg")`, or `Image(content)`."""
+
 
 def reduce(value: Any) -> tuple[object, bool]:
     """One step towards built-in types, and whether the result is a dict whose order is part of its meaning."""
@@ -29,7 +39,9 @@ def _reduce_unnamed(value: Any) -> object:
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, (bytes, bytearray, memoryview)):
-        raise ValueError("bytes mean nothing to a model; decode them")
+        raise ValueError(
+            "bytes mean nothing to a model; decode them, or wrap them in thinkfn.Image or thinkfn.Document"
+        )
     if isinstance(value, Iterator):
         raise ValueError("an iterator or open file can be read only once; pass a list or its text")
     if isinstance(value, str):
@@ -52,3 +64,22 @@ def _reduce_unnamed(value: Any) -> object:
             f"a {type(value).__name__} has no text but its address; make it a dataclass, or give it __str__"
         )
     return text
+
+
+def as_recorded(value: Any) -> object:
+    """An input as it counts in a recording's name. The rules are part of thunc's file format, and can't change."""
+    import dataclasses
+    import json
+
+    if isinstance(value, enum.Enum):
+        return as_recorded(value.value)
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): as_recorded(item) for key, item in value.items()}
+    if hasattr(type(value), "__dataclass_fields__"):
+        return as_recorded({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+    if not isinstance(value, (list, tuple, set, frozenset)):
+        return str(value)
+    items = [as_recorded(item) for item in value]
+    return items if isinstance(value, (list, tuple)) else sorted(items, key=json.JSONEncoder(sort_keys=True).encode)

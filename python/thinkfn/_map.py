@@ -15,61 +15,75 @@ T = TypeVar("T")
 
 
 @overload
-def map(func: Callable[[A], Awaitable[T]], items: Iterable[A], *, workers: int | None = None) -> list[T]: ...
+def map(
+    func: Callable[[A], Awaitable[T]], items: Iterable[A], *, workers: int | None = None, progress: bool = True
+) -> list[T]: ...
 @overload
-def map(func: Callable[[A], T], items: Iterable[A], *, workers: int | None = None) -> list[T]: ...
-def map(func: Callable[[Any], Any], items: Iterable[Any], *, workers: int | None = None) -> Any:
+def map(
+    func: Callable[[A], T], items: Iterable[A], *, workers: int | None = None, progress: bool = True
+) -> list[T]: ...
+def map(func: Callable[[Any], Any], items: Iterable[Any], *, workers: int | None = None, progress: bool = True) -> Any:
     """Apply `func` to every item, many at once, and return the results in order.
 
     A failed item doesn't stop the others: MapError is raised at the end, with every result and every error. An error
     that dooms them all, such as a bad key, raises it at once. With `workers`, that many items are in progress and never
-    more; without, the map speeds up to what the provider allows.
+    more; without, the map speeds up to what the provider allows. A progress bar is shown on a terminal.
     """
-    return _start(func, list(items), workers, THREADED, lazy=False).wait()
+    return _start(func, list(items), workers, progress, THREADED, lazy=False).wait()
 
 
 @overload
 def amap(
-    func: Callable[[A], Awaitable[T]], items: Iterable[A], *, workers: int | None = None
+    func: Callable[[A], Awaitable[T]], items: Iterable[A], *, workers: int | None = None, progress: bool = True
 ) -> Coroutine[Any, Any, list[T]]: ...
 @overload
-def amap(func: Callable[[A], T], items: Iterable[A], *, workers: int | None = None) -> Coroutine[Any, Any, list[T]]: ...
-async def amap(func: Callable[[Any], Any], items: Iterable[Any], *, workers: int | None = None) -> Any:
+def amap(
+    func: Callable[[A], T], items: Iterable[A], *, workers: int | None = None, progress: bool = True
+) -> Coroutine[Any, Any, list[T]]: ...
+async def amap(
+    func: Callable[[Any], Any], items: Iterable[Any], *, workers: int | None = None, progress: bool = True
+) -> Any:
     """`map`, to be awaited."""
-    return await _jobs.next_value(_start(func, list(items), workers, Runner(_jobs.running_loop()), lazy=False))
+    return await _jobs.next_value(
+        _start(func, list(items), workers, progress, Runner(_jobs.running_loop()), lazy=False)
+    )
 
 
 @overload
 def imap(
-    func: Callable[[A], Awaitable[T]], items: Iterable[A], *, workers: int | None = None
+    func: Callable[[A], Awaitable[T]], items: Iterable[A], *, workers: int | None = None, progress: bool = False
 ) -> Generator[T | Exception, None, None]: ...
 @overload
 def imap(
-    func: Callable[[A], T], items: Iterable[A], *, workers: int | None = None
+    func: Callable[[A], T], items: Iterable[A], *, workers: int | None = None, progress: bool = False
 ) -> Generator[T | Exception, None, None]: ...
-def imap(func: Callable[[Any], Any], items: Iterable[Any], *, workers: int | None = None) -> Any:
+def imap(
+    func: Callable[[Any], Any], items: Iterable[Any], *, workers: int | None = None, progress: bool = False
+) -> Any:
     """A lazy `map`: it takes items as it needs them, and yields each result in order, or a failed item's exception.
 
     An error that dooms every item is raised, after the results of those already started.
     """
-    return _jobs.values(_start(func, items, workers, THREADED, lazy=True))
+    return _jobs.values(_start(func, items, workers, progress, THREADED, lazy=True))
 
 
 @overload
 def aimap(
-    func: Callable[[A], Awaitable[T]], items: Iterable[A], *, workers: int | None = None
+    func: Callable[[A], Awaitable[T]], items: Iterable[A], *, workers: int | None = None, progress: bool = False
 ) -> AsyncGenerator[T | Exception, None]: ...
 @overload
 def aimap(
-    func: Callable[[A], T], items: Iterable[A], *, workers: int | None = None
+    func: Callable[[A], T], items: Iterable[A], *, workers: int | None = None, progress: bool = False
 ) -> AsyncGenerator[T | Exception, None]: ...
-def aimap(func: Callable[[Any], Any], items: Iterable[Any], *, workers: int | None = None) -> Any:
+def aimap(
+    func: Callable[[Any], Any], items: Iterable[Any], *, workers: int | None = None, progress: bool = False
+) -> Any:
     """`imap`, for `async for`."""
-    return _jobs.async_values(_start(func, items, workers, Runner(_jobs.running_loop()), lazy=True))
+    return _jobs.async_values(_start(func, items, workers, progress, Runner(_jobs.running_loop()), lazy=True))
 
 
 def _start(
-    func: Callable[[Any], Any], items: Iterable[Any], workers: int | None, runner: Runner, *, lazy: bool
+    func: Callable[[Any], Any], items: Iterable[Any], workers: int | None, progress: bool, runner: Runner, *, lazy: bool
 ) -> _native.Job:
     if workers is not None and workers < 1:
         raise ValueError(f"workers must be 1 or more, not {workers}")
@@ -81,4 +95,4 @@ def _start(
         native, func = declared.native, declared.bind_without_self
     else:
         native = None
-    return _native.start_map(native, func, iter(items), workers, lazy, _scope.current(), runner)
+    return _native.start_map(native, func, iter(items), (workers, lazy, progress), _scope.current(), runner)

@@ -1,7 +1,8 @@
 """The plain values that calls report."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+Source = Literal["model", "cache", "journal", "recording"]
 T_co = TypeVar("T_co", covariant=True)
 
 
@@ -23,12 +24,33 @@ class Rejected(NamedTuple):
     reason: str
 
 
-class Answer(Generic[T_co]):
-    """A checked value, with the model that gave it, the replies sent back first, and what the call used."""
+class Partial:
+    """What has arrived of a streamed reply, as plain dicts, lists and scalars.
 
-    def __init__(self, value: T_co, model: str | None, rejected: tuple[Rejected, ...], usage: Usage) -> None:
+    Nothing about it is checked: it may lack fields or have the wrong types, and if the reply is sent back, the next one
+    starts from nothing.
+    """
+
+    checked: Literal[False] = False
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return f"Partial(unchecked: {self.value!r})"
+
+
+class Answer(Generic[T_co]):
+    """A checked value, with where it came from, the replies sent back first, and what the call used."""
+
+    checked: Literal[True] = True
+
+    def __init__(
+        self, value: T_co, model: str | None, source: Source, rejected: tuple[Rejected, ...], usage: Usage
+    ) -> None:
         self.value = value
         self.model = model
+        self.source = source
         self.rejected = rejected
         self.usage = usage
 

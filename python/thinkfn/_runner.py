@@ -57,6 +57,7 @@ THREADED = Runner()
 
 def is_async(function: object) -> bool:
     """Like `inspect.iscoroutinefunction`, whose import takes longer than all of thinkfn's."""
+    function = getattr(function, "func", function)
     return bool(getattr(getattr(function, "__code__", None), "co_flags", 0) & _CO_COROUTINE)
 
 

@@ -1,12 +1,90 @@
-"""Which scope the running code is in."""
+"""Blocks that apply to every call made within them: budgets and durable jobs."""
 
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
 from contextvars import ContextVar
 
-from ._native import Scope
+from ._native import Budget, Scope, close_stores
+from ._records import Usage
 
 CURRENT: ContextVar[Scope] = ContextVar("thinkfn_scope")
-_OUTERMOST = Scope()
+
+# A thread that the program starts inherits no context. It gets the main thread's blocks, so that its calls aren't
+# silently left out of the budget or the journal.
+_of_main_thread = Scope()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=close_stores)
 
 
 def current() -> Scope:
-    return CURRENT.get(_OUTERMOST)
+    return CURRENT.get(_of_main_thread)
+
+
+@contextlib.contextmanager
+def _entered(scope: Scope) -> Iterator[None]:
+    global _of_main_thread
+    token, outer, is_main = CURRENT.set(scope), _of_main_thread, _is_main_program()
+    if is_main:
+        _of_main_thread = scope
+    try:
+        yield
+    finally:
+        CURRENT.reset(token)
+        if is_main:
+            _of_main_thread = outer
+
+
+def _is_main_program() -> bool:
+    """Not a task or another thread, which may be one of many that each have blocks of their own."""
+    threading, asyncio = sys.modules.get("threading"), sys.modules.get("asyncio")
+    on_main_thread = threading is None or threading.current_thread() is threading.main_thread()
+    return on_main_thread and (asyncio is None or asyncio._get_running_loop() is None)
+
+
+@contextlib.contextmanager
+def durable(name: str, *, fresh: bool = False) -> Iterator[None]:
+    """Record each answer in the store, so that when the block is run again it asks only for those it doesn't have.
+
+    `fresh` first forgets what was recorded under this name.
+    """
+    with _entered(current().durable(name, fresh)):
+        yield
+
+
+class Spent:
+    """What the calls in a `budget` block have used so far."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+
+    @property
+    def usage(self) -> Usage:
+        return self._budget.spent()
+
+    @property
+    def usd(self) -> float | None:
+        """None if any reply's price is unknown."""
+        return self.usage.usd
+
+    @property
+    def tokens(self) -> int:
+        usage = self.usage
+        return usage.input_tokens + usage.output_tokens
+
+    def __repr__(self) -> str:
+        return f"Spent({self.usage!r})"
+
+
+@contextlib.contextmanager
+def budget(*, usd: float | None = None, tokens: int | None = None) -> Iterator[Spent]:
+    """Count what the block's calls use, and raise BudgetError in place of any new request once a limit is reached."""
+    if not all(limit is None or limit >= 0 for limit in (usd, tokens)):
+        raise ValueError("a budget can't be negative")
+    counter = Budget(usd, None if tokens is None else int(tokens))
+    with _entered(current().with_budget(counter)):
+        yield Spent(counter)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from . import _native
+
+if TYPE_CHECKING:
+    from datetime import timedelta
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -23,6 +26,8 @@ class Options(TypedDict, total=False):
     retries: int | None
     transport_retries: int | None
     native_schema: bool | None
+    cache: bool | None
+    cache_ttl: float | timedelta | None
 
 
 def check_options(caller: str, options: Mapping[str, object]) -> None:
@@ -45,6 +50,12 @@ def configure(
     transport_retries: int | None = None,
     native_schema: bool | None = None,
     trace: str | os.PathLike[str] | None = None,
+    cache: bool | None = None,
+    cache_ttl: float | timedelta | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    recordings: str | os.PathLike[str] | None = None,
+    record: bool | Literal["missing"] | None = None,
+    prices: Mapping[str, Mapping[str, float]] | None = None,
 ) -> None:
     """Set the defaults for the whole process. They win over the environment; None leaves a setting as it is.
 

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use thinkfn_core::json::Value;
 use thinkfn_core::{Dialect, Error, ErrorKind, Result, Shape, Tokens};
+use tokio::sync::watch;
+
+use crate::{Attachment, Batches};
 
 /// A way to get a reply from a model.
 ///
@@ -37,6 +40,17 @@ pub trait Backend: Send + Sync {
         true
     }
 
+    /// Whether it passes a question's [`attachments`](Question::attachments) on to the model.
+    fn takes_attachments(&self) -> bool {
+        false
+    }
+
+    /// Its batch API, if it has one.
+    #[doc(hidden)]
+    fn batches(&self) -> Option<Batches> {
+        None
+    }
+
     /// Checks that it would answer, without spending anything, and says what was found.
     fn probe<'a>(&'a self, _model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
         Box::pin(async { Ok("ready".to_owned()) })
@@ -54,16 +68,59 @@ pub struct Question {
     pub instructions: Arc<str>,
     /// What to do it to.
     pub inputs: Vec<(String, Value)>,
+    /// The images and PDFs among the inputs, in each of whose places stands its label.
+    pub attachments: Vec<Attachment>,
     /// The type of the answer.
     pub shape: Arc<Shape>,
-    /// Whatever a front end wants its own back ends to see, such as the inputs as Python objects.
-    pub context: Option<Arc<dyn Any + Send + Sync>>,
+    /// The call as the front end has it, such as with its inputs as Python objects.
+    #[doc(hidden)]
+    pub context: Option<Arc<dyn FrontEnd>>,
+    /// Where to show replies as they arrive, when the caller is streaming.
+    pub transcript: Option<Transcript>,
+}
+
+/// A call as a front end has it.
+pub trait FrontEnd: Any + Send + Sync {
+    /// The inputs in the form that names a recording.
+    fn inputs_as_recorded(&self) -> Result<Value>;
+}
+
+/// The text of the reply that is arriving.
+#[derive(Clone, Default)]
+pub struct Transcript(watch::Sender<String>);
+
+impl Transcript {
+    /// Shows the reply so far. Text that is shorter than the last starts a new reply.
+    pub fn show(&self, so_far: &str) {
+        self.0.send_if_modified(|shown| {
+            let is_changed = shown.len() != so_far.len();
+            match so_far.get(shown.len()..) {
+                Some(more) => shown.push_str(more),
+                None => so_far.clone_into(shown),
+            }
+            is_changed
+        });
+    }
+
+    /// Follows the text.
+    pub fn watch(&self) -> watch::Receiver<String> {
+        self.0.subscribe()
+    }
 }
 
 impl Question {
     /// A question with no name and no inputs yet.
     pub fn new(instructions: Arc<str>, shape: Arc<Shape>) -> Self {
-        Self { name: None, module: None, instructions, inputs: Vec::new(), shape, context: None }
+        Self {
+            name: None,
+            module: None,
+            instructions,
+            inputs: Vec::new(),
+            attachments: Vec::new(),
+            shape,
+            context: None,
+            transcript: None,
+        }
     }
 }
 

@@ -5,7 +5,9 @@
 //!
 //! Programs use the `thinkfn` crate; this one's interface may change in any release.
 
+mod attachment;
 mod backend;
+mod batches;
 mod catalog;
 mod http;
 mod limiter;
@@ -16,7 +18,9 @@ pub mod runtime;
 mod unix;
 mod wire;
 
-pub use backend::{Backend, BoxFuture, Effort, Question, Reply, Request, Secret, Stop};
+pub use attachment::Attachment;
+pub use backend::{Backend, BoxFuture, Effort, FrontEnd, Question, Reply, Request, Secret, Stop, Transcript};
+pub use batches::{BatchState, Batches};
 pub use catalog::{Access, Environment, automatic, built_in, connect};
 pub use limiter::{Limiter, Slot};
 pub use per_process::PerProcess;

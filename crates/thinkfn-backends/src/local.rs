@@ -7,14 +7,13 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::Method;
 use thinkfn_core::text::{hex, printable};
 use thinkfn_core::{Dialect, Error, ErrorKind, Result};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{ChildStderr, Command};
 use tokio::sync::{Mutex, Semaphore};
 
-use crate::http::{Endpoint, Http, LLAMA_CPP};
+use crate::http::{Endpoint, Http, LLAMA_CPP, Payload};
 use crate::unix::Tethered;
 use crate::{Backend, BoxFuture, Environment, PerProcess, Reply, Request};
 
@@ -74,6 +73,10 @@ impl Backend for Local {
 
     fn dialect(&self) -> Option<Dialect> {
         Some(LLAMA_CPP.dialect)
+    }
+
+    fn takes_attachments(&self) -> bool {
+        true
     }
 
     fn probe<'a>(&'a self, model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
@@ -141,7 +144,7 @@ impl Server {
             Endpoint::new(Local::NAME, &format!("http://{address}/v1"), Some(("authorization", key.into())), &[])?;
 
         let deadline = tokio::time::Instant::now() + START_TIMEOUT;
-        while endpoint.send(Method::GET, "/health", None, Duration::from_secs(5)).await.is_err() {
+        while endpoint.send("/health", Payload::None, Duration::from_secs(5)).await.is_err() {
             if tokio::time::Instant::now() > deadline || !matches!(process.child.try_wait(), Ok(None)) {
                 drop(process);
                 let log = log.await.unwrap_or_default();

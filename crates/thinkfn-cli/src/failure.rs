@@ -38,6 +38,7 @@ impl Failure {
         }
         match self {
             Self::ClosedPipe => 0,
+            Self::Failed(error) if error.kind() == ErrorKind::Undecided => 3,
             Self::Failed(_) | Self::Reported => 1,
             Self::Usage(_) => BAD_USAGE,
             Self::Interrupted => 130,

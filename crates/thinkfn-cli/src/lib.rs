@@ -4,6 +4,7 @@ mod commands;
 mod failure;
 mod options;
 mod output;
+mod table;
 mod text;
 
 use std::ffi::OsString;
@@ -26,6 +27,9 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Call(commands::call::Arguments),
+    Map(commands::map::Arguments),
+    #[command(subcommand)]
+    Cache(commands::cache::Command),
     Doctor(commands::doctor::Arguments),
     /// Print a script that completes thinkfn's commands in a shell.
     Completions {
@@ -44,6 +48,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let outcome = match command {
         Command::Call(arguments) => commands::call::run(arguments),
+        Command::Map(arguments) => commands::map::run(&arguments),
+        Command::Cache(command) => commands::cache::run(command),
         Command::Doctor(arguments) => commands::doctor::run(arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();

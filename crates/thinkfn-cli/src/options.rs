@@ -35,6 +35,9 @@ pub(crate) struct ModelOptions {
     /// How many times to ask again after a reply that doesn't fit [default: 2].
     #[arg(long, value_name = "N")]
     retries: Option<String>,
+    /// Keep answers, and give them again for the same call.
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    cache: Option<String>,
     /// Append a line of JSON about each call to this file.
     #[arg(long, value_name = "FILE")]
     trace: Option<String>,
@@ -50,6 +53,7 @@ impl ModelOptions {
             ("max_tokens", &self.max_tokens),
             ("timeout", &self.timeout),
             ("retries", &self.retries),
+            ("cache", &self.cache),
             ("trace", &self.trace),
         ];
         let mut settings = Settings::new();

@@ -1,16 +1,20 @@
 //! Files as text, in whatever encoding they were saved.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 use thinkfn::dynamic::MAX_INPUT_BYTES;
 
 use crate::failure::{Failure, Outcome};
 
 /// Stands for standard input.
 pub(crate) const STDIN: &str = "-";
+
+/// Detection is slow from the first byte that isn't ASCII, and sure long before this many more.
+const ENOUGH_EVIDENCE: usize = 256 << 10;
 
 pub(crate) fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     Ok(if path == STDIN { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
@@ -26,10 +30,21 @@ pub(crate) fn read(path: &Path) -> Outcome<Vec<u8>> {
     }
 }
 
+/// The encoding of some text, for where it has no byte-order mark.
+pub(crate) fn encoding_of(text: impl Read) -> io::Result<&'static Encoding> {
+    let (mut text, mut detector) = (BufReader::new(text), EncodingDetector::new(Iso2022JpDetection::Deny));
+    let mut evidence = 0;
+    while evidence < ENOUGH_EVIDENCE && !text.fill_buf()?.is_empty() {
+        let length = text.buffer().len();
+        evidence += if detector.feed(text.buffer(), false) { length } else { 0 };
+        text.consume(length);
+    }
+    detector.feed(&[], evidence < ENOUGH_EVIDENCE);
+    Ok(detector.guess(None, Utf8Detection::Allow))
+}
+
 pub(crate) fn decode(bytes: &[u8], path: &Path) -> Outcome<String> {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    match detector.guess(None, Utf8Detection::Allow).decode(bytes) {
+    match encoding_of(bytes).map_err(|error| Failure::file("read", path, &error))?.decode(bytes) {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
         _ => Err(Failure::file("read", path, &"it is not text")),
     }

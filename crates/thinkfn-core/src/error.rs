@@ -33,6 +33,17 @@ pub enum ErrorKind {
     CutOff,
     /// No reply fitted the type and its checks.
     InvalidReply,
+    /// A budget has been spent, or can't be kept.
+    Budget,
+    /// The store can't be used, so answers would be lost.
+    Store,
+    /// A recording is being replayed, and has no valid answer for this call.
+    NotRecorded,
+    /// The request waits for a batch.
+    #[doc(hidden)]
+    Deferred,
+    /// Something may or may not have happened, and a person must say which.
+    Undecided,
     /// The program's own code failed: a back end that it supplied, or the function given to a map.
     Program,
     /// The call was stopped before it finished.
@@ -119,6 +130,12 @@ impl Error {
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Whether any other call made in the same way would fail too, as with a bad key.
+    pub fn dooms_every_call(&self) -> bool {
+        use ErrorKind::{Auth, Billing, Budget, Cancelled, Config, Store, Undecided, UnsupportedType};
+        matches!(self.kind(), Auth | Billing | Budget | Cancelled | Config | Store | Undecided | UnsupportedType)
     }
 
     /// What happened.

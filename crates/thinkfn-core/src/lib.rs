@@ -9,6 +9,7 @@ mod error;
 pub mod json;
 pub mod prompt;
 mod reader;
+pub mod recording;
 pub mod retry;
 mod shape;
 pub mod text;

@@ -38,6 +38,24 @@ impl Shape {
         let reader = Reader { shape: self, framing };
         reader.alone(answer).or_else(|problems| reader.after_lead_in(answer).unwrap_or(Err(problems)))
     }
+
+    /// What a reply says so far, with no check at all; none while it says nothing yet.
+    pub fn read_unfinished(&self, reply: &str) -> Option<Value> {
+        let answer = after_reasoning(trim(reply)).ok()?;
+        if REASONING_TAGS.iter().any(|(opening, _)| opening.starts_with(answer)) {
+            return None;
+        } else if self.is_text() {
+            return Some(answer.into());
+        }
+        match json::parse_unfinished(&answer[answer.find(['{', '['])?..])? {
+            Value::Object(mut members)
+                if members.len() <= 1 && !self.claims_key(members.first().map_or("", |first| &first.0)) =>
+            {
+                members.pop().map(|(_, wrapped)| wrapped)
+            }
+            value => Some(value),
+        }
+    }
 }
 
 fn trim(text: &str) -> &str {

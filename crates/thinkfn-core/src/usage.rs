@@ -1,8 +1,11 @@
 //! Tokens, and what they cost.
 
+use std::fmt;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
+
+use crate::text::count;
 
 /// The tokens of one or more replies.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq, Serialize)]
@@ -53,6 +56,23 @@ impl Usage {
     }
 }
 
+/// "3 requests, 1200 tokens, $0.0042".
+impl fmt::Display for Usage {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            out,
+            "{}, {}, ",
+            count(self.requests, "request", "requests"),
+            count(self.tokens.total(), "token", "tokens")
+        )?;
+        match self.usd {
+            Some(usd) if usd > 0.0 && usd < 1.0 => write!(out, "${:.4}", usd.max(0.0001)),
+            Some(usd) => write!(out, "${usd:.2}"),
+            None => out.write_str("cost unknown"),
+        }
+    }
+}
+
 impl Default for Usage {
     fn default() -> Self {
         Self { requests: 0, tokens: Tokens::default(), usd: Some(0.0) }
@@ -90,9 +110,12 @@ type LongPrompt = Option<(u64, f64, f64)>;
 
 const OPENAI_LONG: LongPrompt = Some((272_000, 2.0, 1.5));
 
-/// List prices of January 2027: models, input, cache read, output, the cache write's multiple of input, long prompts.
+/// Models, input, cache read, output, the cache write's multiple of input, and long prompts.
+type Listed = (&'static [&'static str], f64, f64, f64, f64, LongPrompt);
+
+/// As of January 2027.
 #[rustfmt::skip]
-const LIST_PRICES: &[(&[&str], f64, f64, f64, f64, LongPrompt)] = &[
+const LIST_PRICES: &[Listed] = &[
     (&["claude-opus-5-6", "claude-opus-5-5"], 4.0, 0.2, 20.0, 1.25, None),
     (&["claude-sonnet-5-6", "claude-sonnet-5-5"], 2.0, 0.1, 10.0, 1.25, None),
     (&["claude-haiku-5-5"], 0.1, 0.01, 0.5, 1.25, Some((100_000, 5.0, 5.0))),

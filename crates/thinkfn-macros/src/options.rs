@@ -18,6 +18,8 @@ const METHODS: &[&str] = &[
     "timeout",
     "native_schema",
     "transport_retries",
+    "cache",
+    "cache_ttl",
 ];
 const EFFORTS: &[&str] = &["None", "Minimal", "Low", "Medium", "High", "XHigh", "Max"];
 
@@ -38,7 +40,8 @@ impl Options {
         if !METHODS.contains(&name.as_str()) {
             return Err(option.error(format!("unknown option; the options are instructions, {}", METHODS.join(", "))));
         }
-        let value: Expr = option.value()?.parse()?;
+        let is_flag = name == "cache" && !option.input.peek(syn::Token![=]);
+        let value: Expr = if is_flag { syn::parse_quote!(true) } else { option.value()?.parse()? };
         let literal = if let Expr::Lit(ExprLit { lit, .. }) = &value { Some(lit) } else { None };
         let argument = match (name.as_str(), literal) {
             ("effort", Some(Lit::Str(level))) => {
@@ -49,8 +52,10 @@ impl Options {
                 let variant = format_ident!("{variant}");
                 quote!(::thinkfn::Effort::#variant)
             }
-            ("timeout", Some(Lit::Int(seconds))) => quote!(::core::time::Duration::from_secs(#seconds)),
-            ("timeout", Some(Lit::Float(seconds))) => quote!(::core::time::Duration::from_secs_f64(#seconds)),
+            ("timeout" | "cache_ttl", Some(Lit::Int(seconds))) => quote!(::core::time::Duration::from_secs(#seconds)),
+            ("timeout" | "cache_ttl", Some(Lit::Float(seconds))) => {
+                quote!(::core::time::Duration::from_secs_f64(#seconds))
+            }
             _ => value.into_token_stream(),
         };
         self.calls.push(quote!(.#method(#argument)));

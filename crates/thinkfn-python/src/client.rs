@@ -12,18 +12,6 @@ use crate::backends::PythonBackend;
 use crate::errors::raise;
 use crate::inputs;
 
-/// What applies to the calls made within a `with` block, a map or a task.
-#[pyclass(frozen, module = "thinkfn._native")]
-pub(crate) struct Scope(pub(crate) thinkfn::Scope);
-
-#[pymethods]
-impl Scope {
-    #[new]
-    fn new() -> Self {
-        Self(thinkfn::Scope::default())
-    }
-}
-
 /// The settings and back ends as they were when this was made.
 #[pyclass(frozen, module = "thinkfn._native")]
 pub(crate) struct SavedClient(Client);
@@ -54,10 +42,11 @@ fn warn(warning: &str) {
     });
 }
 
-/// Settings from keyword arguments, in which `None` means unset.
+/// Settings from keyword arguments, in which `None` means unset and a `timedelta` its seconds.
 pub(crate) fn settings(options: &Bound<'_, PyDict>) -> PyResult<Settings> {
     let mut settings = Settings::new();
     for (name, value) in options.iter().filter(|(_, value)| !value.is_none()) {
+        let value = value.call_method0("total_seconds").unwrap_or(value);
         settings.set(name.extract()?, &inputs::json(&value)?).map_err(raise)?;
     }
     Ok(settings)
@@ -86,11 +75,11 @@ pub(crate) fn is_built_in(name: &str) -> bool {
 #[pyfunction]
 pub(crate) fn register_backend(
     name: &str,
-    answer: Py<PyAny>,
+    prepare: Py<PyAny>,
     typed: bool,
     default_model: Option<String>,
 ) -> PyResult<()> {
-    let client = Client::current().with_backend(name, PythonBackend { answer, typed, default_model });
+    let client = Client::current().with_backend(name, PythonBackend { prepare, typed, default_model, is_fake: false });
     client.map(Client::make_default).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 

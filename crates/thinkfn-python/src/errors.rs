@@ -21,6 +21,9 @@ const CLASSES: &[(ErrorKind, &str)] = &[
     (ErrorKind::Refused, "RefusedError"),
     (ErrorKind::CutOff, "CutOffError"),
     (ErrorKind::InvalidReply, "InvalidReplyError"),
+    (ErrorKind::Budget, "BudgetError"),
+    (ErrorKind::Store, "StoreError"),
+    (ErrorKind::NotRecorded, "NotRecordedError"),
     (ErrorKind::Cancelled, "CancelledError"),
 ];
 

@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use futures_util::StreamExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use thinkfn::backend::Question;
 use thinkfn::dynamic::json::Value;
-use thinkfn::dynamic::{Shape, ask};
-use thinkfn::{Answer, Client, Error, ErrorKind, Settings, Verdict};
+use thinkfn::dynamic::{FrontEnd, Shape, ask, stream};
+use thinkfn::{Answer, Client, Error, ErrorKind, Settings, Streamed, Verdict};
 
-use crate::client::{self, Scope};
 use crate::errors::{self, raise};
-use crate::job::Job;
+use crate::job::{Job, Outcome};
+use crate::scope::Scope;
 use crate::values::{self, Builder};
-use crate::{from_python, inputs};
+use crate::{client, from_python, inputs};
 
 /// A type hint, compiled.
 #[pyclass(frozen, module = "thinkfn._native")]
@@ -37,6 +38,16 @@ pub(crate) struct CallContext {
     pub(crate) inputs: Py<PyDict>,
     pub(crate) returns: Py<ReturnType>,
     pub(crate) runner: Py<PyAny>,
+}
+
+impl FrontEnd for CallContext {
+    fn inputs_as_recorded(&self) -> thinkfn::Result<Value> {
+        Python::attach(|py| {
+            let recorded =
+                || inputs::json(&from_python!(py, "thinkfn._inputs", "as_recorded")?.call1((&self.inputs,))?);
+            recorded().map_err(|exception| errors::raised(py, exception))
+        })
+    }
 }
 
 #[pyclass(frozen, module = "thinkfn._native")]
@@ -72,14 +83,36 @@ impl Function {
     /// A job that gives an `Answer`.
     fn answer(this: &Bound<'_, Self>, inputs: &Bound<'_, PyDict>, scope: &Scope, runner: &Bound<'_, PyAny>) -> Job {
         let answer = Self::call(this, inputs, runner);
-        Job::of_one(scope.0.clone(), async {
-            let Answer { value, model, rejected, usage, .. } = answer.await.map_err(raise)?;
-            Python::attach(|py| {
-                let fields = (value, model, errors::rejected(py, &rejected)?, errors::usage(py, usage)?);
-                from_python!(py, "thinkfn._records", "Answer")?.call1(fields).map(Bound::unbind)
-            })
-        })
+        Job::of_one(scope.0.clone(), async { answer.await.map_err(raise).and_then(to_python) })
     }
+
+    /// A job that gives each `Partial`, and then an `Answer`.
+    fn stream(this: &Bound<'_, Self>, inputs: &Bound<'_, PyDict>, scope: &Scope, runner: &Bound<'_, PyAny>) -> Job {
+        let function = this.clone().unbind();
+        let streamed = stream(Self::question(this, inputs, runner), |question| Self::ask(function, Ok(question)));
+        let convert = |streamed: thinkfn::Result<_>| match streamed.map_err(raise)? {
+            Streamed::Checked(answer) => to_python(answer),
+            Streamed::Partial(value) => Python::attach(|py| {
+                let value = values::build(py, &value, &[]).map_err(raise)?;
+                from_python!(py, "thinkfn._records", "Partial")?.call1((value,)).map(Bound::unbind)
+            }),
+        };
+        Job::of_many(scope.0.clone(), streamed.map(convert))
+    }
+}
+
+fn to_python(answer: Answer<Py<PyAny>>) -> Outcome {
+    Python::attach(|py| {
+        let source = format!("{:?}", answer.source).to_lowercase();
+        let fields = (
+            answer.value,
+            answer.model,
+            source,
+            errors::rejected(py, &answer.rejected)?,
+            errors::usage(py, answer.usage)?,
+        );
+        from_python!(py, "thinkfn._records", "Answer")?.call1(fields).map(Bound::unbind)
+    })
 }
 
 impl Function {
@@ -89,19 +122,23 @@ impl Function {
         given: &Bound<'_, PyDict>,
         runner: &Bound<'_, PyAny>,
     ) -> impl Future<Output = thinkfn::Result<Answer<Py<PyAny>>>> + Send + use<> {
+        Self::ask(this.clone().unbind(), Self::question(this, given, runner))
+    }
+
+    fn question(
+        this: &Bound<'_, Self>,
+        given: &Bound<'_, PyDict>,
+        runner: &Bound<'_, PyAny>,
+    ) -> thinkfn::Result<Question> {
         let returns = this.get().returns.clone_ref(this.py());
         let context = CallContext { inputs: given.clone().unbind(), returns, runner: runner.clone().unbind() };
-        let question = inputs::inputs(given).map(|inputs| Question {
-            inputs,
-            context: Some(Arc::new(context)),
-            ..this.get().question.clone()
-        });
-        let this = this.clone().unbind();
-        async move {
-            let function = this.get();
-            let accept = |value: &Value| Python::attach(|py| function.accept(py, value));
-            ask(&Client::current(), question?, &function.settings, accept).await
-        }
+        inputs::add_to(Question { context: Some(Arc::new(context)), ..this.get().question.clone() }, given)
+    }
+
+    async fn ask(this: Py<Self>, question: thinkfn::Result<Question>) -> thinkfn::Result<Answer<Py<PyAny>>> {
+        let function = this.get();
+        let accept = |value: &Value| Python::attach(|py| function.accept(py, value));
+        ask(&Client::current(), question?, &function.settings, accept).await
     }
 
     fn accept(&self, py: Python<'_>, value: &Value) -> thinkfn::Result<Py<PyAny>> {

@@ -3,16 +3,49 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PySet, PyString, PyTuple};
+use thinkfn::backend::Question;
 use thinkfn::dynamic::json::{MAX_DEPTH, Number, Value, repeated_key};
 use thinkfn::dynamic::{MAX_INPUT_BYTES, canonical_order};
 use thinkfn::{Error, ErrorKind};
 
 use crate::{errors, from_python};
 
+/// The base of `Document` and `Image`.
+#[pyclass(frozen, subclass, module = "thinkfn._native")]
+pub(crate) struct Attachment(thinkfn::Attachment);
+
+#[pymethods]
+impl Attachment {
+    #[new]
+    #[pyo3(signature = (source, name = None))]
+    fn new(source: &Bound<'_, PyAny>, name: Option<&str>) -> PyResult<Self> {
+        let attachment = match source.cast::<pyo3::types::PyBytes>() {
+            Ok(bytes) => thinkfn::Attachment::from_bytes(name.unwrap_or("file"), bytes.as_bytes()),
+            Err(_) if name.is_some() => return Err(PyValueError::new_err("name= is for bytes; a file has its own")),
+            Err(_) => thinkfn::Attachment::open(source.extract::<std::path::PathBuf>()?),
+        };
+        attachment.map(Self).map_err(errors::raise)
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    #[getter]
+    fn media_type(&self) -> &str {
+        self.0.media_type()
+    }
+
+    fn __repr__(&self) -> &str {
+        self.0.label()
+    }
+}
+
 /// A call's inputs, in the form that is the same for equal values: dicts and sets are sorted.
-pub(crate) fn inputs(given: &Bound<'_, PyDict>) -> thinkfn::Result<Vec<(String, Value)>> {
+pub(crate) fn add_to(question: Question, given: &Bound<'_, PyDict>) -> thinkfn::Result<Question> {
     let py = given.py();
-    let mut converter = Converter { sorts_keys: true, bytes_left: MAX_INPUT_BYTES };
+    let mut converter = Converter { sorts_keys: true, bytes_left: MAX_INPUT_BYTES, attachments: Vec::new() };
     let input = |(name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
         let name = name.to_string();
         match converter.value(&value, 0) {
@@ -24,18 +57,20 @@ pub(crate) fn inputs(given: &Bound<'_, PyDict>) -> thinkfn::Result<Vec<(String, 
             }
         }
     };
-    given.iter().map(input).collect()
+    let inputs = given.iter().map(input).collect::<thinkfn::Result<_>>()?;
+    Ok(Question { inputs, attachments: converter.attachments, ..question })
 }
 
 /// A schema or a setting, whose keys keep their order.
 pub(crate) fn json(object: &Bound<'_, PyAny>) -> PyResult<Value> {
-    Converter { sorts_keys: false, bytes_left: MAX_INPUT_BYTES }.value(object, 0)
+    Converter { sorts_keys: false, bytes_left: MAX_INPUT_BYTES, attachments: Vec::new() }.value(object, 0)
 }
 
 struct Converter {
     sorts_keys: bool,
     /// Counted as we go, since a small object that is referred to many times can be vast when written out.
     bytes_left: usize,
+    attachments: Vec<thinkfn::Attachment>,
 }
 
 impl Converter {
@@ -71,6 +106,9 @@ impl Converter {
         }
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             return self.object(dict, self.sorts_keys, depth);
+        }
+        if let Ok(attachment) = object.cast::<Attachment>() {
+            return Ok(attachment.get().0.attach(&mut self.attachments).into());
         }
         let (reduced, is_record): (Bound<'_, PyAny>, bool) =
             from_python!(object.py(), "thinkfn._inputs", "reduce")?.call1((object,))?.extract()?;

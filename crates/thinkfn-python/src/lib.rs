@@ -4,6 +4,7 @@
 //! constructors and users' back ends are plain calls on the caller's own thread, and the I/O thread never enters Python.
 
 mod backends;
+mod cache;
 mod client;
 mod errors;
 mod function;
@@ -13,6 +14,8 @@ mod job;
 mod mailbox;
 mod map;
 mod promise;
+mod scope;
+mod testing;
 mod values;
 
 use pyo3::prelude::*;
@@ -22,11 +25,13 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::client::{
-        SavedClient, Scope, configure, has_backend, is_built_in, register_backend, unregister_backend,
-    };
+    use crate::cache::{cache_groups, close_stores};
+    #[pymodule_export]
+    use crate::client::{SavedClient, configure, has_backend, is_built_in, register_backend, unregister_backend};
     #[pymodule_export]
     use crate::function::{Function, ReturnType};
+    #[pymodule_export]
+    use crate::inputs::Attachment;
     #[pymodule_export]
     use crate::job::Job;
     #[pymodule_export]
@@ -35,6 +40,10 @@ mod _native {
     use crate::map::start_map;
     #[pymodule_export]
     use crate::promise::Promise;
+    #[pymodule_export]
+    use crate::scope::{Budget, Scope};
+    #[pymodule_export]
+    use crate::testing::{Script, is_called, set_fake, to_json};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

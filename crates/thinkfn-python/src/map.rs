@@ -9,11 +9,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator};
 use thinkfn::MapError;
 
-use crate::client::Scope;
 use crate::errors::{self, raise};
 use crate::function::Function;
 use crate::job::Job;
 use crate::promise::{self, Started};
+use crate::scope::Scope;
 
 /// A job that gives the list of results or, if `lazy`, each in turn, with an exception in place of a failed item's.
 ///
@@ -22,12 +22,12 @@ use crate::promise::{self, Started};
 pub(crate) fn start_map(
     declared: Option<Py<Function>>,
     work: Py<PyAny>,
-    items: Py<PyIterator>,
-    workers: Option<usize>,
-    lazy: bool,
+    items: Bound<'_, PyIterator>,
+    options: (Option<usize>, bool, bool),
     scope: &Scope,
     runner: Py<PyAny>,
 ) -> Job {
+    let (workers, lazy, progress) = options;
     let start = move |item: Py<PyAny>| {
         Python::attach(|py| -> Started {
             let (work, runner) = (work.bind(py), runner.bind(py));
@@ -42,7 +42,7 @@ pub(crate) fn start_map(
     };
     // The items already started are still worth their results, so the iterator's own failure comes after them.
     let broken = Arc::new(Mutex::new(None));
-    let noted = broken.clone();
+    let (noted, known_length, items) = (broken.clone(), items.size_hint().0, items.unbind());
     let items = std::iter::from_fn(move || {
         Python::attach(|py| {
             let note =
@@ -50,7 +50,8 @@ pub(crate) fn start_map(
             items.bind(py).clone().next()?.map(Bound::unbind).map_err(note).ok()
         })
     });
-    let map = workers.into_iter().fold(thinkfn::map(start, items), thinkfn::Map::workers);
+    let map = workers.into_iter().fold(thinkfn::map(start, items), thinkfn::Map::workers).progress(progress);
+    let map = Some(known_length).filter(|length| *length > 0).into_iter().fold(map, thinkfn::Map::expecting);
     if !lazy {
         let gathered = map.into_future().map(|gathered| {
             Python::attach(|py| {
@@ -80,6 +81,7 @@ fn map_error(py: Python<'_>, failed: MapError<Py<PyAny>>) -> PyResult<PyErr> {
         by_position.set_item(position, errors::to_python(py, error).into_value(py))?;
     }
     let cause = failed.cause().map(|cause| errors::to_python(py, cause));
+    exception.setattr("usage", errors::usage(py, failed.usage)?)?;
     exception.setattr("errors", by_position)?;
     exception.setattr("results", failed.results)?;
     let exception = PyErr::from_value(exception);

@@ -6,9 +6,9 @@ use pyo3::prelude::*;
 use thinkfn::{Error, ErrorKind};
 use tokio::sync::oneshot;
 
-use crate::client::Scope;
 use crate::errors;
 use crate::job::Outcome;
+use crate::scope::Scope;
 
 /// Where Python puts the outcome of some work.
 #[pyclass(frozen, module = "thinkfn._native")]

@@ -2,6 +2,7 @@
 //!
 //! It shares no code with the client that it tests, and the providers' own SDKs are run against it.
 
+mod batches;
 mod render;
 mod script;
 mod server;

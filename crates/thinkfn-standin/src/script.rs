@@ -19,6 +19,10 @@ pub struct Script {
     pub replies: VecDeque<Reply>,
     /// The reply to everything else.
     pub otherwise: Option<Reply>,
+    /// Batches stay in progress until a script without this is set.
+    pub hold_batches: bool,
+    /// A batch is accepted, but the response to its submission is lost.
+    pub lose_submissions: bool,
     /// Keeps only the counts of requests, for long runs.
     pub forget: bool,
 }

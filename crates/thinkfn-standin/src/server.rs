@@ -16,6 +16,7 @@ use tokio::net::TcpSocket;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
+use crate::batches::Batches;
 use crate::render::{Format, Turn};
 use crate::{Fault, Reply, Script};
 
@@ -44,6 +45,8 @@ pub struct Seen {
     pub in_flight: usize,
     /// The most that were served at once.
     pub peak: usize,
+    /// How many entries were submitted in batches, which the other counts leave out.
+    pub batched: usize,
     /// How many connections have been opened.
     pub connections: usize,
 }
@@ -67,6 +70,8 @@ struct State {
     began: Instant,
     admitted: VecDeque<Instant>,
     dice: fastrand::Rng,
+    /// Unlike the rest, these outlast a change of script.
+    batches: Batches,
 }
 
 #[derive(Clone)]
@@ -126,7 +131,7 @@ impl StandIn {
 
     /// Replaces the script, and forgets what was seen.
     pub fn play(&self, script: Script) {
-        *self.state.lock() = State::new(script);
+        self.state.lock().play(script);
     }
 
     /// What has happened since the script was set.
@@ -138,7 +143,30 @@ impl StandIn {
 impl State {
     fn new(script: Script) -> Self {
         let dice = fastrand::Rng::with_seed(1);
-        Self { script, seen: Seen::default(), began: Instant::now(), admitted: VecDeque::new(), dice }
+        Self {
+            script,
+            seen: Seen::default(),
+            began: Instant::now(),
+            admitted: VecDeque::new(),
+            dice,
+            batches: Batches::default(),
+        }
+    }
+
+    fn play(&mut self, script: Script) {
+        *self = Self { batches: std::mem::take(&mut self.batches), ..Self::new(script) };
+    }
+
+    /// Serves the batch APIs, answering each entry from the script as it is submitted.
+    fn batch(&mut self, is_post: bool, path: &str, body: &str) -> Option<(u16, String)> {
+        let (mut batches, is_held) = (std::mem::take(&mut self.batches), self.script.hold_batches);
+        let response = batches.respond(is_post, path, body, is_held, &mut |entry| {
+            self.seen.batched += 1;
+            self.choose(entry)
+        });
+        self.batches = batches;
+        let is_lost = self.script.lose_submissions && is_post && path.ends_with("/batches");
+        response.map(|response| if is_lost { (504, "Gateway Timeout".to_owned()) } else { (200, response) })
     }
 
     /// Whether the script's limits leave room for another request.
@@ -175,11 +203,14 @@ async fn respond(shared: Shared, request: Request<Incoming>) -> Outcome {
     let (path, body) = (head.uri.path(), std::str::from_utf8(&body)?);
     match path {
         "/_script" => {
-            *shared.lock() = State::new(serde_json::from_str(body)?);
+            shared.lock().play(serde_json::from_str(body)?);
             return whole(200, &json!({}), &Reply::default());
         }
         "/_seen" => return whole(200, &serde_json::to_value(&shared.lock().seen)?, &Reply::default()),
         _ => {}
+    }
+    if let Some((status, response)) = shared.lock().batch(head.method == hyper::Method::POST, path, body) {
+        return send(status, JSON, full(response), &Reply::default());
     }
     let request: Value = serde_json::from_str(body).unwrap_or_default();
     let (reply, serving) = {

@@ -7,11 +7,13 @@ use thinkfn_backends::{PerProcess, Question, Reply, Request, Stop};
 use thinkfn_core::json::Value;
 use thinkfn_core::retry::Retries;
 use thinkfn_core::text::{abridge, count, printable};
-use thinkfn_core::{Framing, Lowered, prompt};
+use thinkfn_core::{Framing, Lowered, Shape, prompt};
 
 use crate::delivery::Delivery;
+use crate::memory::Memory;
 use crate::settings::{Resolved, Route};
-use crate::trace::Record;
+use crate::shared::Flight;
+use crate::trace::Account;
 use crate::{Client, Error, ErrorKind, Rejected, Result, Scope, Settings, Usage, input};
 
 /// How much of the last reply and its problems an error's message shows; the error itself has them whole.
@@ -28,10 +30,26 @@ pub struct Answer<T> {
     pub value: T,
     /// The model that gave it.
     pub model: Option<String>,
+    /// Whether the model was asked just now, or its answer had been kept.
+    pub source: Source,
     /// The replies that were sent back first.
     pub rejected: Vec<Rejected>,
     /// What the call used, re-asks and retries included.
     pub usage: Usage,
+}
+
+/// Where an answer came from.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Source {
+    /// A model, just now.
+    Model,
+    /// The cache.
+    Cache,
+    /// An earlier run of a durable job.
+    Journal,
+    /// The recordings.
+    Recording,
 }
 
 /// Asks until `accept` takes a value that fits the question's shape.
@@ -46,28 +64,70 @@ pub async fn ask<T>(
     input::check(&question)?;
     let settings = Resolved::new(client, settings)?;
     let question = Arc::new(question);
-    let mut asking =
-        Asking { settings: &settings, question: &question, record: Record::new(&settings, &question), accept };
-    let outcome = Scope::current().unless_cancelled(asking.each_model()).await;
-    asking.record.finish(outcome)
+    let scope = Scope::current();
+    let memory = Memory::new(&settings, &question, &scope)?;
+    let account = Account::new(&settings, &question);
+    let mut asking = Asking {
+        settings: &settings,
+        question: &question,
+        scope: &scope,
+        memory,
+        flights: Vec::new(),
+        account,
+        accept,
+    };
+    let outcome = scope.unless_cancelled(asking.recall_or_ask()).await;
+    asking.account.finish(outcome)
 }
 
 struct Asking<'a, Accept> {
     settings: &'a Resolved<'a>,
     question: &'a Arc<Question>,
-    record: Record<'a>,
+    scope: &'a Scope,
+    memory: Memory<'a>,
+    /// Held until the answer is in the cache, so that an identical call in between still finds them.
+    flights: Vec<Flight>,
+    account: Account<'a>,
     accept: Accept,
 }
 
 impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
-    async fn each_model(&mut self) -> Result<(T, Value)> {
-        let mut routes = self.settings.routes()?.into_iter().peekable();
-        while let Some(route) = routes.next() {
-            self.record.asks(&route);
-            let has_fallback = routes.peek().is_some();
-            match self.each_attempt(&route, has_fallback).await {
+    async fn recall_or_ask(&mut self) -> Result<(T, Value)> {
+        let (shape, accept) = (&self.question.shape, &self.accept);
+        let check = |text: &str| check(shape, text, Framing::default(), accept);
+        if let Some(recalled) = self.memory.replay(check)? {
+            self.account.recalled(Source::Recording, recalled.model);
+            return Ok(recalled.checked);
+        }
+        let routes = self.settings.routes()?;
+        routes.iter().take(1).for_each(|route| self.account.asks(route));
+        let (checked, route, source) = match self.memory.recall(&routes, check)? {
+            Some((recalled, source)) => {
+                self.account.recalled(source, recalled.model);
+                (recalled.checked, None, source)
+            }
+            // Boxed, so that an answer that was kept doesn't pay for moving a large future about.
+            None => Box::pin(self.each_model(&routes))
+                .await
+                .map(|(checked, route)| (checked, Some(route), Source::Model))?,
+        };
+        self.memory.keep(&checked.1, source, route.or(routes.first()).map(|route| &*route.name), self.account.model());
+        Ok(checked)
+    }
+
+    async fn each_model<'r>(&mut self, routes: &'r [Route]) -> Result<((T, Value), &'r Route)> {
+        for (position, route) in routes.iter().enumerate() {
+            self.account.asks(route);
+            let has_fallback = position + 1 < routes.len();
+            if !self.question.attachments.is_empty() && !route.backend.takes_attachments() {
+                return Err(Error::new(
+                    ErrorKind::Input,
+                    format!("the {} back end takes no images or PDFs", route.name),
+                ));
+            }
+            match self.each_attempt(route, has_fallback).await {
                 Err(error) if has_fallback && another_model_may_help(&error) => {}
-                outcome => return outcome,
+                outcome => return outcome.map(|checked| (checked, route)),
             }
         }
         Err(Error::new(ErrorKind::Config, "the list of models is empty"))
@@ -80,13 +140,13 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             let (reply, framing) = self.reply(route, last.as_ref(), has_fallback).await?;
             let problem = match self.judge(&reply, framing) {
                 Ok(accepted) => {
-                    self.record.accepted(reply.text);
+                    self.account.accepted(reply.text);
                     return Ok(accepted);
                 }
                 Err(problem) => problem,
             };
             let rejected = Rejected { reply: reply.text, reason: problem.message().to_owned() };
-            self.record.rejected.push(rejected.clone());
+            self.account.rejected.push(rejected.clone());
             if problem.kind() != ErrorKind::InvalidReply {
                 return Err(problem);
             }
@@ -135,7 +195,7 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             system: prompt::system(settings.opening()),
             prompt: prompt::request(&question.instructions, &question.inputs, &question.shape, framing, last),
             schema: lowered.map(|lowered| lowered.schema.clone()),
-            attempt: self.record.rejected.len() as u32 + 1,
+            attempt: self.account.rejected.len() as u32 + 1,
             model: route.model.clone(),
             api_key: route.api_key.clone(),
             effort: settings.get(|settings| &settings.effort).copied(),
@@ -143,20 +203,21 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             timeout: settings.timeout(),
         };
         let retries = Retries::new(settings.get(|settings| &settings.transport_retries).copied(), has_fallback);
-        let delivered = Delivery { route: route.clone(), request, retries }.send().await;
-        self.record.usage += delivered.usage;
+        let delivery = Delivery { route: route.clone(), request, retries, scope: self.scope.clone() };
+        let delivered = match self.memory.is_cached() {
+            true => self.flights.push_mut(Flight::join(delivery)).landed().await,
+            false => delivery.send().await,
+        };
+        self.account.usage += delivered.usage;
         Ok((delivered.outcome?, framing))
     }
 
     fn judge(&self, reply: &Reply, framing: Framing) -> Result<(T, Value)> {
-        let invalid = |reason: String| Error::new(ErrorKind::InvalidReply, reason);
         match &reply.stop {
-            Stop::Finished => {
-                let value =
-                    self.question.shape.read(&reply.text, framing).map_err(|problems| invalid(problems.to_string()))?;
-                Ok(((self.accept)(&value)?, value))
+            Stop::Finished => check(&self.question.shape, &reply.text, framing, &self.accept),
+            Stop::Unfinished(why) => {
+                Err(Error::new(ErrorKind::InvalidReply, format!("the reply stopped unfinished ({why})")))
             }
-            Stop::Unfinished(why) => Err(invalid(format!("the reply stopped unfinished ({why})"))),
             // Asking again would pay for the same tokens and stop at the same place.
             Stop::CutOff => Err(Error::new(ErrorKind::CutOff, "the reply was cut off at the token limit")
                 .with_hint("raise `max_tokens`, lower `effort`, or ask for less in each call")),
@@ -172,7 +233,7 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
 
     fn exhausted(&self, last_problem: Error, last_reply: &str) -> Error {
         let name = self.question.name.as_deref().unwrap_or("the call");
-        let replies = count(self.record.rejected.len() as u64, "reply", "replies");
+        let replies = count(self.account.rejected.len() as u64, "reply", "replies");
         let last_reply = abridge(last_reply, SHOWN_BYTES);
         last_problem
             .map_message(|reason| {
@@ -181,6 +242,12 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             })
             .with_hint("make the instructions clearer, allow more `retries`, or use a stronger model")
     }
+}
+
+fn check<T>(shape: &Shape, text: &str, framing: Framing, accept: impl Fn(&Value) -> Result<T>) -> Result<(T, Value)> {
+    let value =
+        shape.read(text, framing).map_err(|problems| Error::new(ErrorKind::InvalidReply, problems.to_string()))?;
+    Ok((accept(&value)?, value))
 }
 
 /// Not a bad key or a wrong name: falling back would hide the mistake, and send every call to the dearer model.

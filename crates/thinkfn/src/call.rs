@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use futures_util::{Stream, StreamExt};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,7 +15,7 @@ use thinkfn_core::Shape;
 use thinkfn_core::json::Value;
 
 use crate::ask::ask;
-use crate::{Answer, Client, Effort, Error, ErrorKind, Result, Settings, input};
+use crate::{Answer, Client, Effort, Error, ErrorKind, Result, Settings, Streamed, input, streaming};
 
 static SHAPES: PerProcess<RwLock<HashMap<TypeId, Arc<Shape>>>> = PerProcess::new(RwLock::default);
 
@@ -125,6 +126,8 @@ impl<T: Send + 'static> Call<T> {
         timeout: Duration,
         native_schema: bool,
         transport_retries: u32,
+        cache: bool,
+        cache_ttl: Duration,
     }
 
     /// Makes the call, and returns the value with what it cost.
@@ -136,6 +139,20 @@ impl<T: Send + 'static> Call<T> {
             checks.iter().find_map(|check| check(&value)).map_or(Ok(value), |reason| Err(rejected(reason)))
         };
         ask(&self.client.unwrap_or_else(Client::current), self.question?, &self.settings, accept).await
+    }
+
+    /// Makes the call, giving what has arrived of the reply as it grows, and last the checked answer.
+    pub fn stream(self) -> impl Stream<Item = Result<Streamed<T>>> + Send + Unpin {
+        let Self { question, settings, client, deserialize, checks } = self;
+        let streamed = streaming::stream(question, move |question| {
+            Self { question: Ok(question), settings, client, deserialize, checks }.answer()
+        });
+        streamed.map(|streamed| {
+            Ok(match streamed? {
+                Streamed::Partial(value) => Streamed::Partial(serde_json::to_value(value).unwrap_or_default()),
+                Streamed::Checked(answer) => Streamed::Checked(answer),
+            })
+        })
     }
 
     /// Makes the call, and blocks this thread until it ends.

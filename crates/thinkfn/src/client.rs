@@ -25,6 +25,7 @@ struct Parts {
     settings: Settings,
     surroundings: Surroundings,
     backends: BTreeMap<String, Arc<dyn Backend>>,
+    fake: Option<Arc<dyn Backend>>,
     on_warning: Option<WarningHandler>,
 }
 
@@ -77,6 +78,12 @@ impl Client {
         self.change(|parts| drop(parts.backends.remove(name)))
     }
 
+    /// Has this back end answer every call, whichever is asked for, with no cache, journal or recordings.
+    #[doc(hidden)]
+    pub fn with_fake(self, fake: Option<Arc<dyn Backend>>) -> Self {
+        self.change(|parts| parts.fake = fake)
+    }
+
     /// Has warnings, such as that the trace can't be written, go to `handler` rather than to standard error.
     pub fn on_warning(self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.change(|parts| parts.on_warning = Some(Arc::new(handler)))
@@ -100,6 +107,10 @@ impl Client {
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.0.settings
+    }
+
+    pub(crate) fn fake(&self) -> Option<&Arc<dyn Backend>> {
+        self.0.fake.as_ref()
     }
 
     pub(crate) fn surroundings(&self) -> &Surroundings {

@@ -1,4 +1,4 @@
-//! Getting one request answered: the limiter, and retries after outages.
+//! Getting one request answered: budgets, the limiter, and retries after outages.
 
 use std::sync::Arc;
 
@@ -6,12 +6,13 @@ use thinkfn_backends::{Limiter, Reply, Request, runtime};
 use thinkfn_core::retry::{RATE_LIMITED, Retries};
 
 use crate::settings::Route;
-use crate::{Error, Price, Result, Usage};
+use crate::{Error, Result, Scope, Usage};
 
 pub(crate) struct Delivery {
     pub(crate) route: Route,
     pub(crate) request: Request,
     pub(crate) retries: Retries,
+    pub(crate) scope: Scope,
 }
 
 /// A reply or a failure, with what all its tries used.
@@ -26,6 +27,10 @@ impl Delivery {
     /// while its caller isn't polling, as when the consumer of a lazy map makes a call of its own. A program's own back
     /// end runs where its caller does, since it may need that runtime or interpreter, and for that reason has no limiter.
     pub(crate) async fn send(self) -> Delivered {
+        #[cfg(feature = "store")]
+        if let Some(batch) = self.scope.batch() {
+            return Delivered { outcome: Box::pin(batch.reply(&self)).await, usage: Usage::default() };
+        }
         if !self.route.is_built_in {
             return self.keep_trying(None).await;
         }
@@ -43,28 +48,41 @@ impl Delivery {
 
     async fn tries(&mut self, limiter: Option<&Limiter>, usage: &mut Usage) -> Result<Reply> {
         loop {
+            // Inner budgets are asked last, so every request reserves in the same order and none waits on another in a ring.
+            let mut reservations = Vec::new();
+            for budget in self.scope.budgets() {
+                reservations.push(budget.reserve(limiter.is_some()).await?);
+            }
             let slot = match limiter {
                 Some(limiter) => Some(limiter.admit().await),
                 None => None,
             };
-            let error = match self.route.backend.complete(&self.request).await {
+            self.request.question.transcript.iter().for_each(|transcript| transcript.show(""));
+            let outcome = self.route.backend.complete(&self.request).await;
+            let used = outcome.as_ref().map_or(Usage::of_failure(), |reply| self.route.usage(reply));
+            let is_counted = !matches!(outcome, Ok(Reply { tokens: None, .. }));
+            reservations.into_iter().for_each(|reservation| reservation.settle(used, is_counted));
+            *usage += used;
+            let error = match outcome {
                 Ok(reply) => {
                     slot.into_iter().for_each(|slot| slot.served());
-                    *usage += Usage::of_reply(reply.tokens, reply.usd.or_else(|| self.cost(&reply)));
                     return Ok(reply);
                 }
                 Err(error) => error,
             };
-            *usage += Usage::of_failure();
             let Some(wait) = self.retries.after(&error, fastrand::f64()) else { return Err(self.gave_up(error)) };
             slot.into_iter().filter(|_| error.status() == Some(RATE_LIMITED)).for_each(|slot| slot.refused(wait));
             runtime::sleep(wait).await?;
         }
     }
 
-    fn cost(&self, reply: &Reply) -> Option<f64> {
-        let tokens = reply.tokens?;
-        Price::listed(self.route.model.as_deref()?, tokens.input).map(|price| price.cost(tokens))
+    /// A digest of everything that the reply depends on.
+    pub(crate) fn digest(&self) -> [u8; 32] {
+        let Request { system, prompt, schema, attempt, model, effort, max_tokens, .. } = &self.request;
+        let options = format!("{attempt} {model:?} {effort:?} {max_tokens:?}");
+        let schema = schema.as_ref().map_or("", |schema| schema.get());
+        let parts = [&*self.route.name, self.route.backend.address(), &options, system, prompt, schema];
+        thinkfn_core::text::digest(parts.map(str::as_bytes))
     }
 
     fn gave_up(&self, error: Error) -> Error {

@@ -65,11 +65,8 @@ pub async fn diagnose(client: &Client, settings: &Settings) -> Result<Diagnosis>
     let problem = routes.as_ref().err().map(ToString::to_string);
     let routes = routes.unwrap_or_default();
     let others = built_in().filter(|name| routes.iter().all(|route| &*route.name != *name));
-    let others = others.map(|name| (name, resolved.route(name, None), false));
-    let all = routes
-        .iter()
-        .map(|route| (&*route.name, Ok(route.clone()), true))
-        .chain(others.map(|(name, route, chosen)| (&*name, route, chosen)));
+    let others = others.map(|name| -> (&str, _, _) { (name, resolved.route(name, None), false) });
+    let all = routes.iter().map(|route| (&*route.name, Ok(route.clone()), true)).chain(others);
     let backends = futures_util::future::join_all(all.map(|(name, route, chosen)| examine(name, route, chosen))).await;
     Ok(Diagnosis { settings, backends, problem })
 }

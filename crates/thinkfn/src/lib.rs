@@ -13,22 +13,35 @@
 //!
 //! A result fits its type and its checks, or the call fails. [`call`] asks without declaring a function, and [`map`]
 //! makes many calls at once. Futures run on any executor, since requests are made on a runtime of thinkfn's own.
+#![cfg_attr(not(feature = "store"), expect(dead_code, reason = "only the store needs to know its folder"))]
 
 mod ask;
+#[cfg(feature = "store")]
+mod batch;
+mod budget;
+#[cfg(feature = "store")]
+pub mod cache;
 mod call;
 mod client;
 mod delivery;
 mod doctor;
 mod input;
 mod map;
+mod memory;
+mod recordings;
 mod scope;
 mod settings;
+mod shared;
+#[cfg(feature = "store")]
+mod store;
+mod streaming;
+pub mod testing;
 mod trace;
 #[cfg(unix)]
 mod unix;
 
 pub use schemars;
-pub use thinkfn_backends::{Effort, Secret};
+pub use thinkfn_backends::{Attachment, Effort, Secret};
 pub use thinkfn_core::{Error, ErrorKind, Price, Rejected, Result, Tokens, Usage};
 /// Makes a function whose work a model does.
 ///
@@ -37,7 +50,7 @@ pub use thinkfn_core::{Error, ErrorKind, Price, Rejected, Result, Tokens, Usage}
 /// call for its caller to adjust and make. A parameter of the type `&Client` is the client to use, not an input.
 ///
 /// The options are `instructions`, and the methods of [`Call`] written as `name = value`. `effort` also takes a level
-/// in quotes, and `timeout` a number of seconds.
+/// in quotes, `timeout` and `cache_ttl` a number of seconds, and `cache` may stand alone.
 ///
 /// ```no_run
 /// #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -54,16 +67,20 @@ pub use thinkfn_core::{Error, ErrorKind, Price, Rejected, Result, Tokens, Usage}
 /// ```
 pub use thinkfn_macros::function;
 
-pub use crate::ask::Answer;
+pub use crate::ask::{Answer, Source};
+pub use crate::budget::Budget;
 pub use crate::call::{Call, Returnable, Verdict, call};
 pub use crate::client::Client;
 pub use crate::map::{Gathering, Map, MapError, MapStream, map, map_blocking};
 pub use crate::scope::Scope;
-pub use crate::settings::Settings;
+#[cfg(feature = "store")]
+pub use crate::scope::durable;
+pub use crate::settings::{Record, Settings};
+pub use crate::streaming::Streamed;
 
 /// For writing a back end of your own, which [`Client::with_backend`] adds.
 pub mod backend {
-    pub use thinkfn_backends::{Backend, BoxFuture, Question, Reply, Request, Stop};
+    pub use thinkfn_backends::{Backend, BoxFuture, Question, Reply, Request, Stop, Transcript};
     pub use thinkfn_core::Dialect;
 }
 
@@ -71,11 +88,14 @@ pub mod backend {
 /// release.
 #[doc(hidden)]
 pub mod dynamic {
-    pub use thinkfn_backends::{PerProcess, built_in, runtime};
+    pub use thinkfn_backends::{FrontEnd, built_in, runtime};
     pub use thinkfn_core::{Path, Problems, Shape, json, text, type_syntax};
 
     pub use crate::ask::ask;
     pub use crate::doctor::{BackendState, Diagnosis, Setting, diagnose};
     pub use crate::input::{MAX_INPUT_BYTES, canonical_order};
-    pub use crate::settings::variable;
+    pub use crate::streaming::stream;
+    pub use crate::testing::{Replies, Scripted, is_called};
+    #[cfg(feature = "store")]
+    pub use crate::{batch::Batch, store::close_all as close_stores};
 }

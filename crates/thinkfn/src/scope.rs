@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{Client, Error, ErrorKind, Result};
+use crate::{Budget, Client, Error, ErrorKind, Result};
+#[cfg(feature = "store")]
+use crate::{batch::Batch, store::Journal};
 
 tokio::task_local! {
     static CURRENT: Scope;
@@ -25,6 +27,11 @@ pub struct Scope(Option<Arc<Parts>>);
 struct Parts {
     client: Option<Client>,
     cancellation: Option<CancellationToken>,
+    budgets: Vec<Budget>,
+    #[cfg(feature = "store")]
+    journal: Option<Arc<Journal>>,
+    #[cfg(feature = "store")]
+    batch: Option<Arc<Batch>>,
 }
 
 impl Scope {
@@ -36,6 +43,15 @@ impl Scope {
     /// Has calls use this client.
     pub fn with_client(self, client: Client) -> Self {
         self.change(|parts| parts.client = Some(client))
+    }
+
+    /// Counts calls against this budget, as well as against any that the scope has already.
+    pub fn with_budget(self, budget: &Budget) -> Self {
+        if self.budgets().iter().any(|other| other.is(budget)) {
+            self
+        } else {
+            self.change(|parts| parts.budgets.push(budget.clone()))
+        }
     }
 
     /// Awaits `work` in this scope.
@@ -76,8 +92,65 @@ impl Scope {
         self
     }
 
+    pub(crate) fn budgets(&self) -> &[Budget] {
+        self.0.as_ref().map_or(&[], |parts| &parts.budgets)
+    }
+
     pub(crate) fn client(&self) -> Option<&Client> {
         self.0.as_ref()?.client.as_ref()
+    }
+}
+
+/// The current scope, made [durable](Scope::durable).
+///
+/// ```no_run
+/// # async fn example(tickets: Vec<String>) -> thinkfn::Result<()> {
+/// let rate = |ticket| thinkfn::call::<u8>("Rate it.").input("ticket", ticket);
+/// let ratings = thinkfn::durable("march-inbox")?.run(thinkfn::map(rate, &tickets)).await?;
+/// # Ok(()) }
+/// ```
+#[cfg(feature = "store")]
+pub fn durable(name: &str) -> Result<Scope> {
+    Scope::current().durable(name)
+}
+
+#[cfg(feature = "store")]
+impl Scope {
+    /// Records each answer in the store under this job's name. When the job is run again, a call that it has an answer
+    /// for gets that answer, in whatever order the calls come, and only the rest are asked.
+    pub fn durable(self, name: &str) -> Result<Self> {
+        self.with_journal(name, false)
+    }
+
+    /// [`durable`](Self::durable), after forgetting what the job has recorded.
+    pub fn durable_afresh(self, name: &str) -> Result<Self> {
+        self.with_journal(name, true)
+    }
+
+    /// The same durable job, as a new run of it would find it.
+    #[doc(hidden)]
+    pub fn rerun(self) -> Result<Self> {
+        let journal = self.journal().map(|journal| journal.reopen().map(Arc::new)).transpose()?;
+        Ok(self.change(|parts| parts.journal = journal))
+    }
+
+    fn with_journal(self, name: &str, afresh: bool) -> Result<Self> {
+        let journal = Journal::open(&self.enter(Client::current), name, afresh)?;
+        Ok(self.change(|parts| parts.journal = Some(Arc::new(journal))))
+    }
+
+    /// Has requests wait for this batch, in place of being sent.
+    #[doc(hidden)]
+    pub fn with_batch(self, batch: &Arc<Batch>) -> Self {
+        self.change(|parts| parts.batch = Some(batch.clone()))
+    }
+
+    pub(crate) fn journal(&self) -> Option<&Arc<Journal>> {
+        self.0.as_ref()?.journal.as_ref()
+    }
+
+    pub(crate) fn batch(&self) -> Option<&Arc<Batch>> {
+        self.0.as_ref()?.batch.as_ref()
     }
 }
 

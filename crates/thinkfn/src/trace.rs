@@ -9,12 +9,12 @@ use thinkfn_backends::Question;
 use thinkfn_core::json::Value;
 
 use crate::settings::{Resolved, Route};
-use crate::{Answer, Rejected, Result, Usage, unix};
+use crate::{Answer, Rejected, Result, Source, Usage, unix};
 
 const FORMAT_VERSION: u32 = 1;
 
 /// Dropped unfinished, it traces the call as cancelled.
-pub(crate) struct Record<'a> {
+pub(crate) struct Account<'a> {
     settings: &'a Resolved<'a>,
     question: &'a Question,
     began: Instant,
@@ -22,6 +22,7 @@ pub(crate) struct Record<'a> {
     model: Option<String>,
     pub(crate) rejected: Vec<Rejected>,
     accepted: Option<String>,
+    source: Source,
     pub(crate) usage: Usage,
     is_finished: bool,
 }
@@ -41,6 +42,8 @@ struct Line<'a> {
     answers: Vec<&'a str>,
     problems: Vec<&'a str>,
     attempts: usize,
+    cached: bool,
+    replayed: bool,
     ok: bool,
     value: Option<&'a Value>,
     error: Option<&'a str>,
@@ -53,7 +56,7 @@ fn as_object<S: serde::Serializer>(members: &[(String, Value)], out: S) -> Resul
     out.collect_map(members.iter().map(|(name, value)| (name, value)))
 }
 
-impl<'a> Record<'a> {
+impl<'a> Account<'a> {
     pub(crate) fn new(settings: &'a Resolved<'a>, question: &'a Question) -> Self {
         Self {
             settings,
@@ -63,6 +66,7 @@ impl<'a> Record<'a> {
             model: None,
             rejected: Vec::new(),
             accepted: None,
+            source: Source::Model,
             usage: Usage::default(),
             is_finished: false,
         }
@@ -76,11 +80,21 @@ impl<'a> Record<'a> {
         self.accepted = Some(reply);
     }
 
+    pub(crate) fn recalled(&mut self, source: Source, model: Option<String>) {
+        (self.source, self.model) = (source, model);
+    }
+
+    pub(crate) fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
     pub(crate) fn finish<T>(&mut self, outcome: Result<(T, Value)>) -> Result<Answer<T>> {
         self.trace(outcome.as_ref().map(|(_, value)| value).map_err(|error| error.message()));
         let rejected = std::mem::take(&mut self.rejected);
         match outcome {
-            Ok((value, _)) => Ok(Answer { value, model: self.model.take(), rejected, usage: self.usage }),
+            Ok((value, _)) => {
+                Ok(Answer { value, model: self.model.take(), source: self.source, rejected, usage: self.usage })
+            }
             Err(error) => Err(error.with_history(rejected, self.usage)),
         }
     }
@@ -101,6 +115,8 @@ impl<'a> Record<'a> {
             inputs: &self.question.inputs,
             returns: self.question.shape.description(),
             attempts: answers.len(),
+            cached: self.source != Source::Model,
+            replayed: matches!(self.source, Source::Journal | Source::Recording),
             answers,
             problems: self.rejected.iter().map(|rejected| &*rejected.reason).collect(),
             ok: outcome.is_ok(),
@@ -115,7 +131,7 @@ impl<'a> Record<'a> {
     }
 }
 
-impl Drop for Record<'_> {
+impl Drop for Account<'_> {
     fn drop(&mut self) {
         if !self.is_finished {
             self.trace(Err("the call was cancelled"));

@@ -6,9 +6,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from typing_extensions import assert_type
-
 import thinkfn
+from typing_extensions import assert_type
 
 
 @dataclass
@@ -56,3 +55,10 @@ urgency(1)  # type: ignore
 thinkfn.map(urgency, [1])  # type: ignore
 thinkfn.call("Say it.", effort="huge")  # type: ignore
 thinkfn.function(retry=1)  # type: ignore
+
+for update in urgency.stream("a"):
+    if update.checked:
+        assert_type(update.value, int)
+
+with thinkfn.durable("job"), thinkfn.budget(usd=5) as spent:
+    assert_type(spent.usd, float | None)

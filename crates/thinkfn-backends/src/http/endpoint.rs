@@ -43,6 +43,13 @@ fn client() -> ClientBuilder {
         .user_agent(concat!("thinkfn/", env!("CARGO_PKG_VERSION")))
 }
 
+/// What a request carries; with nothing, it is a GET.
+pub(crate) enum Payload {
+    None,
+    Json(Vec<u8>),
+    Form(reqwest::multipart::Form),
+}
+
 pub(crate) struct Endpoint {
     backend: &'static str,
     base: Url,
@@ -90,23 +97,21 @@ impl Endpoint {
         &self.address
     }
 
-    /// Sends JSON, or nothing, and waits for a successful status.
-    pub(crate) async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<Vec<u8>>,
-        timeout: Duration,
-    ) -> Result<Response> {
+    /// Sends a request, and waits for a successful status.
+    pub(crate) async fn send(&self, path: &str, body: Payload, timeout: Duration) -> Result<Response> {
         let mut url = self.base.clone();
         url.set_path(&[self.base.path().trim_end_matches('/'), path].concat());
         let client = if self.is_plain_loopback() { &LOOPBACK } else { &REMOTE }.get().as_ref();
         let client = client
             .map_err(|error| Error::new(ErrorKind::Config, format!("couldn't set up HTTPS: {}", root_cause(error))))?;
-        let mut request = client.request(method, url).headers(self.headers.clone());
-        if let Some(body) = body {
-            request = request.header(CONTENT_TYPE, HeaderValue::from_static("application/json")).body(body);
-        }
+        let start = |method| client.request(method, url).headers(self.headers.clone());
+        let request = match body {
+            Payload::None => start(Method::GET),
+            Payload::Json(body) => {
+                start(Method::POST).header(CONTENT_TYPE, HeaderValue::from_static("application/json")).body(body)
+            }
+            Payload::Form(form) => start(Method::POST).multipart(form),
+        };
         let exchange = async {
             let response = request.send().await.map_err(lost)?;
             if response.status().is_success() { Ok(response) } else { Err(faults::from_response(response).await) }

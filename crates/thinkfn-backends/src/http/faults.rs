@@ -71,8 +71,8 @@ fn classify(status: Option<u16>, body: &Value, headers: &HeaderMap) -> Error {
             (ErrorKind::Auth, "check the key; `thinkfn doctor` shows where it comes from")
         }
         (_, 300..=399 | 404 | 405) => (ErrorKind::Config, "check the model's name and the address"),
-        // llama.cpp blames itself for a schema that it can't compile.
-        (_, 500) if said.contains("schema") || said.contains("grammar") => REQUEST,
+        // llama.cpp blames itself for a schema that it can't compile, and for an image that its model can't see.
+        (_, 500) if ["schema", "grammar", "is not supported"].iter().any(|sign| said.contains(sign)) => REQUEST,
         (None, 402 | 408 | 409 | 429 | 500..) => TRANSIENT,
         _ => REQUEST,
     };

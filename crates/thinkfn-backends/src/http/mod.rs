@@ -8,14 +8,14 @@ mod stream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::Method;
 use thinkfn_core::{Dialect, Error, ErrorKind, Result};
 
-pub(crate) use self::endpoint::Endpoint;
+pub(crate) use self::endpoint::{Endpoint, Payload};
 pub(crate) use self::faults::from_body as fault_in;
 pub(crate) use self::providers::{LLAMA_CPP, PROVIDERS, Provider};
+pub(crate) use self::stream::{read_json, read_lines};
 use crate::wire::Wire;
-use crate::{Access, Backend, BoxFuture, Reply, Request, Secret};
+use crate::{Access, Backend, Batches, BoxFuture, Reply, Request, Secret};
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -65,10 +65,10 @@ impl Backend for Http {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>> {
         Box::pin(async move {
             let (wire, timeout) = (self.provider.wire, request.timeout);
-            let body = wire.body(self.provider, request)?;
+            let body = wire.body(self.provider, request, true)?;
             let exchange = async {
-                stream::read(wire, self.endpoint.send(Method::POST, wire.path(), Some(body), timeout).await?, timeout)
-                    .await
+                let response = self.endpoint.send(wire.path(), Payload::Json(body), timeout).await?;
+                stream::read(wire, response, timeout, request.question.transcript.as_ref()).await
             };
             exchange.await.map_err(|error| self.endpoint.explain(error))
         })
@@ -86,11 +86,19 @@ impl Backend for Http {
         self.endpoint.address()
     }
 
+    fn takes_attachments(&self) -> bool {
+        true
+    }
+
+    fn batches(&self) -> Option<Batches> {
+        self.provider.has_batches.then(|| Batches { provider: self.provider, endpoint: self.endpoint.clone() })
+    }
+
     fn probe<'a>(&'a self, _model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
         let path = if self.provider.wire == Wire::Messages { "/v1/models" } else { "/models" };
         let endpoint = &self.endpoint;
         Box::pin(async move {
-            match endpoint.send(Method::GET, path, None, PROBE_TIMEOUT).await {
+            match endpoint.send(path, Payload::None, PROBE_TIMEOUT).await {
                 Ok(_) => Ok(format!("{} answers", endpoint.address())),
                 // Gateways often serve only the one path that calls need.
                 Err(error) if matches!(error.status(), Some(404 | 405)) => {

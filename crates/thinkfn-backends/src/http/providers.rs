@@ -16,6 +16,7 @@ pub(crate) struct Provider {
     pub(crate) needs_key: bool,
     pub(crate) default_model: Option<&'static str>,
     pub(crate) default_max_tokens: Option<u32>,
+    pub(crate) has_batches: bool,
 }
 
 /// Servers for open models. Some of their Responses endpoints drop the schema, so all of them get Chat Completions.
@@ -29,6 +30,7 @@ const SELF_HOSTED: Provider = Provider {
     needs_key: false,
     default_model: None,
     default_max_tokens: None,
+    has_batches: false,
 };
 
 const HOSTED: Provider = Provider { dialect: Dialect::OpenAi, needs_key: true, ..SELF_HOSTED };
@@ -40,6 +42,7 @@ const OPENAI: Provider = Provider {
     url_variable: Some("OPENAI_BASE_URL"),
     key_variable: Some("OPENAI_API_KEY"),
     default_model: Some("gpt-5.5"),
+    has_batches: true,
     ..HOSTED
 };
 
@@ -53,6 +56,7 @@ pub(crate) static PROVIDERS: [Provider; 8] = [
         key_variable: Some("ANTHROPIC_API_KEY"),
         default_model: Some("claude-opus-5-5"),
         default_max_tokens: Some(16_000),
+        has_batches: true,
         ..HOSTED
     },
     OPENAI,

@@ -13,14 +13,19 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::endpoint::lost;
 use super::faults::silence;
-use crate::Reply;
 use crate::wire::{Draft, Progress, Wire};
+use crate::{Reply, Transcript};
 
 /// Events take about sixty times the bytes of the text that they carry.
 const MAX_BODY_BYTES: usize = 128 << 20;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) async fn read(wire: Wire, response: Response, patience: Duration) -> Result<Reply> {
+pub(super) async fn read(
+    wire: Wire,
+    response: Response,
+    patience: Duration,
+    transcript: Option<&Transcript>,
+) -> Result<Reply> {
     let content_type = response.headers().get(CONTENT_TYPE);
     if !content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
         // Some servers and gateways answer whole, although a stream was asked for.
@@ -34,6 +39,7 @@ pub(super) async fn read(wire: Wire, response: Response, patience: Duration) -> 
         if draft.text.len() > MAX_REPLY_BYTES {
             return Err(too_long("reply", MAX_REPLY_BYTES));
         }
+        transcript.iter().for_each(|transcript| transcript.show(&draft.text));
         match progress {
             Progress::Idle if Instant::now() >= deadline => return Err(silence(patience)),
             Progress::Idle => {}
@@ -60,6 +66,29 @@ pub(crate) async fn read_json(response: Response, patience: Duration) -> Result<
         decode(&String::from_utf8_lossy(&body))
     };
     timeout(patience, whole).await.map_err(|_| silence(patience))?
+}
+
+/// Calls `each` with every line of a JSON Lines body, which may be of any length.
+pub(crate) async fn read_lines(
+    mut response: Response,
+    patience: Duration,
+    each: &mut (dyn FnMut(Value) -> Result<()> + Send),
+) -> Result<()> {
+    let mut line = Vec::new();
+    loop {
+        let chunk = timeout(patience, response.chunk()).await.map_err(|_| silence(patience))?.map_err(lost)?;
+        for piece in chunk.as_deref().unwrap_or(b"\n").split_inclusive(|byte| *byte == b'\n') {
+            line.extend_from_slice(piece);
+            if line.len() > MAX_BODY_BYTES {
+                return Err(too_long("response", MAX_BODY_BYTES));
+            } else if line.ends_with(b"\n") && !line.trim_ascii().is_empty() {
+                each(decode(&String::from_utf8_lossy(&std::mem::take(&mut line)))?)?;
+            }
+        }
+        if chunk.is_none() {
+            return Ok(());
+        }
+    }
 }
 
 fn limited(response: Response) -> impl futures_util::Stream<Item = Result<bytes::Bytes>> + Unpin {

@@ -6,17 +6,18 @@ use std::sync::LazyLock;
 
 use fancy_regex::Regex;
 use serde::Serialize;
+use serde_json::json;
 use thinkfn_core::json::Value;
 use thinkfn_core::{Dialect, Result};
 
 use super::{Draft, Message, NamedSchema, Outgoing, Progress, openai_tokens};
 use crate::http::fault_in;
-use crate::{Effort, Stop};
+use crate::{Attachment, Effort, Stop};
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
     model: &'a str,
-    messages: [Message<'a, Cow<'a, str>>; 2],
+    messages: [Message<'a>; 2],
     #[serde(skip_serializing_if = "Option::is_none")]
     response_format: Option<Format<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,8 +26,10 @@ pub(super) struct Body<'a> {
     max_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_completion_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "super::is_false")]
     stream: bool,
-    stream_options: StreamOptions,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stream_options: Option<StreamOptions>,
 }
 
 #[derive(Serialize)]
@@ -47,16 +50,20 @@ pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
     let prompt = if is_openai_model { Cow::from(&request.prompt) } else { without_control_tokens(&request.prompt) };
     Body {
         model: outgoing.model,
-        messages: [
-            Message { role: "system", content: Cow::from(&request.system) },
-            Message { role: "user", content: prompt },
-        ],
+        messages: [Message::text("system", &request.system), outgoing.user_message(prompt, "text", attach)],
         response_format: outgoing.named_schema().map(|json_schema| Format { json_schema }),
         reasoning_effort: request.effort,
         max_tokens: outgoing.max_tokens.filter(|_| !is_openai_model),
         max_completion_tokens: outgoing.max_tokens.filter(|_| is_openai_model),
-        stream: true,
-        stream_options: StreamOptions { include_usage: true },
+        stream: outgoing.stream,
+        stream_options: outgoing.stream.then_some(StreamOptions { include_usage: true }),
+    }
+}
+
+fn attach(attachment: &Attachment) -> serde_json::Value {
+    match attachment.is_pdf() {
+        true => json!({"type": "file", "file": {"filename": attachment.name(), "file_data": attachment.data_url()}}),
+        false => json!({"type": "image_url", "image_url": {"url": attachment.data_url()}}),
     }
 }
 

@@ -1,12 +1,13 @@
 //! Anthropic's Messages API.
 
 use serde::Serialize;
+use serde_json::json;
 use serde_json::value::RawValue;
 use thinkfn_core::Tokens;
 use thinkfn_core::json::Value;
 
 use super::{Draft, Message, Outgoing, Progress};
-use crate::{Effort, Stop};
+use crate::{Attachment, Effort, Stop};
 
 /// `thinking` is left out: each model has its own rules for it, and all of them take `effort`.
 #[derive(Serialize)]
@@ -14,9 +15,10 @@ pub(super) struct Body<'a> {
     model: &'a str,
     max_tokens: Option<u32>,
     system: &'a str,
-    messages: [Message<'a, &'a str>; 1],
+    messages: [Message<'a>; 1],
     #[serde(skip_serializing_if = "Option::is_none")]
     output_config: Option<OutputConfig<'a>>,
+    #[serde(skip_serializing_if = "super::is_false")]
     stream: bool,
 }
 
@@ -41,10 +43,15 @@ pub(super) fn body<'a>(outgoing: &Outgoing<'a>) -> Body<'a> {
         model: outgoing.model,
         max_tokens: outgoing.max_tokens,
         system: &request.system,
-        messages: [Message { role: "user", content: &request.prompt }],
+        messages: [outgoing.user_message((&request.prompt).into(), "text", attach)],
         output_config: (effort.is_some() || format.is_some()).then_some(OutputConfig { effort, format }),
-        stream: true,
+        stream: outgoing.stream,
     }
+}
+
+fn attach(attachment: &Attachment) -> serde_json::Value {
+    let source = json!({"type": "base64", "media_type": attachment.media_type(), "data": attachment.base64()});
+    json!({"type": if attachment.is_pdf() { "document" } else { "image" }, "source": source})
 }
 
 pub(super) fn event(event: &Value, draft: &mut Draft) -> Progress {

@@ -4,12 +4,14 @@ mod chat;
 mod messages;
 mod responses;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use thinkfn_core::json::Value;
 use thinkfn_core::{Error, ErrorKind, Result, Tokens};
 
 use crate::http::{Provider, fault_in};
-use crate::{Reply, Request, Stop};
+use crate::{Attachment, Reply, Request, Stop};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Wire {
@@ -45,12 +47,26 @@ struct Outgoing<'a> {
     request: &'a Request,
     model: &'a str,
     max_tokens: Option<u32>,
+    stream: bool,
 }
 
 #[derive(Serialize)]
-struct Message<'a, Content> {
+struct Message<'a> {
     role: &'a str,
-    content: Content,
+    content: Content<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<serde_json::Value>),
+}
+
+impl<'a> Message<'a> {
+    fn text(role: &'a str, text: &'a str) -> Self {
+        Self { role, content: Content::Text(text.into()) }
+    }
 }
 
 /// The schema as both of OpenAI's formats name it.
@@ -62,6 +78,24 @@ struct NamedSchema<'a> {
 }
 
 impl Outgoing<'_> {
+    /// The user's message: each attachment after its label, and then the prompt, which is the order models do best with.
+    fn user_message<'a>(
+        &self,
+        prompt: Cow<'a, str>,
+        text_type: &str,
+        attach: fn(&Attachment) -> serde_json::Value,
+    ) -> Message<'a> {
+        let attachments = &self.request.question.attachments;
+        let text = |text: &str| serde_json::json!({"type": text_type, "text": text});
+        let parts = attachments.iter().flat_map(|attachment| [text(attachment.label()), attach(attachment)]);
+        let content = if attachments.is_empty() {
+            Content::Text(prompt)
+        } else {
+            Content::Parts(parts.chain([text(&prompt)]).collect())
+        };
+        Message { role: "user", content }
+    }
+
     fn named_schema(&self) -> Option<NamedSchema<'_>> {
         self.request.schema.as_deref().map(|schema| NamedSchema { name: "answer", strict: true, schema })
     }
@@ -76,13 +110,18 @@ impl Wire {
         }
     }
 
-    pub(crate) fn body(self, provider: &Provider, request: &Request) -> Result<Vec<u8>> {
+    pub(crate) fn body(self, provider: &Provider, request: &Request, stream: bool) -> Result<Vec<u8>> {
         let model = request.model.as_deref().ok_or_else(|| {
             Error::new(ErrorKind::Config, format!("the {} back end has no default model", provider.name))
                 .with_hint("name one with `model`, or with THINKFN_MODEL")
         })?;
-        let outgoing =
-            Outgoing { provider, request, model, max_tokens: request.max_tokens.or(provider.default_max_tokens) };
+        let outgoing = Outgoing {
+            provider,
+            request,
+            model,
+            max_tokens: request.max_tokens.or(provider.default_max_tokens),
+            stream,
+        };
         let mut body = Vec::with_capacity(request.prompt.len() + request.prompt.len() / 16 + 1024);
         match self {
             Self::Messages => serde_json::to_writer(&mut body, &messages::body(&outgoing)),
@@ -110,7 +149,7 @@ impl Wire {
         match self {
             Self::Messages => messages::whole(body, &mut draft),
             Self::Responses => responses::whole(body, &mut draft)?,
-            Self::Chat => drop(chat::part(body, "message", &mut draft)?),
+            Self::Chat => _ = chat::part(body, "message", &mut draft)?,
         }
         draft.finish()
     }
@@ -133,6 +172,11 @@ impl Draft {
         let stop = if self.refusal.is_empty() { stop } else { Stop::Refused(self.refusal) };
         Ok(Reply { text: self.text, stop, tokens: self.tokens, usd: self.usd })
     }
+}
+
+/// A batch's requests must not have the field at all.
+fn is_false(flag: &bool) -> bool {
+    !flag
 }
 
 /// Usage as both of OpenAI's formats give it, under their own names.

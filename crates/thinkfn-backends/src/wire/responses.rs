@@ -1,18 +1,19 @@
 //! OpenAI's Responses API.
 
 use serde::Serialize;
+use serde_json::json;
 use thinkfn_core::Result;
 use thinkfn_core::json::Value;
 
 use super::{Draft, Message, NamedSchema, Outgoing, Progress, openai_tokens};
 use crate::http::fault_in;
-use crate::{Effort, Stop};
+use crate::{Attachment, Effort, Stop};
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
     model: &'a str,
     /// The system prompt is a message: the newest models put `instructions` last, and never cache it.
-    input: [Message<'a, &'a str>; 2],
+    input: [Message<'a>; 2],
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<Text<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -21,6 +22,7 @@ pub(super) struct Body<'a> {
     max_output_tokens: Option<u32>,
     /// Unless told not to, OpenAI keeps every request for a month.
     store: bool,
+    #[serde(skip_serializing_if = "super::is_false")]
     stream: bool,
 }
 
@@ -45,14 +47,21 @@ pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
     Body {
         model: outgoing.model,
         input: [
-            Message { role: "developer", content: &request.system },
-            Message { role: "user", content: &request.prompt },
+            Message::text("developer", &request.system),
+            outgoing.user_message((&request.prompt).into(), "input_text", attach),
         ],
         text: outgoing.named_schema().map(|schema| Text { format: Format::JsonSchema(schema) }),
         reasoning: request.effort.map(|effort| Reasoning { effort }),
         max_output_tokens: outgoing.max_tokens,
         store: false,
-        stream: true,
+        stream: outgoing.stream,
+    }
+}
+
+fn attach(attachment: &Attachment) -> serde_json::Value {
+    match attachment.is_pdf() {
+        true => json!({"type": "input_file", "filename": attachment.name(), "file_data": attachment.data_url()}),
+        false => json!({"type": "input_image", "image_url": attachment.data_url(), "detail": "auto"}),
     }
 }
 

@@ -2,10 +2,10 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use clap::Args;
-use thinkfn::Client;
 use thinkfn::backend::Question;
 use thinkfn::dynamic::ask;
 use thinkfn::dynamic::json::Value;
+use thinkfn::{Attachment, Client};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{ModelOptions, ReturnsOption};
@@ -18,7 +18,7 @@ use crate::{output, text, until_interrupted};
 pub(crate) struct Arguments {
     /// What the model should do.
     prompt: String,
-    /// An input: NAME=TEXT, or NAME=@FILE. Start text with @@ if it should start with @.
+    /// An input: NAME=TEXT, or NAME=@FILE for text, an image or a PDF. Start text with @@ if it should start with @.
     #[arg(long, short, value_name = "NAME=TEXT")]
     input: Vec<String>,
     #[command(flatten)]
@@ -39,19 +39,24 @@ pub(crate) fn run(arguments: Arguments) -> Outcome {
         })?;
         let value = match given.strip_prefix('@') {
             Some(text) if text.starts_with('@') => text.into(),
-            Some(path) => from_file(Path::new(path))?,
+            Some(path) => from_file(Path::new(path), &mut question)?,
             None => given.into(),
         };
         question.inputs.push((name.to_owned(), value));
     }
     if !io::stdin().is_terminal() {
-        let piped = Some(from_file(Path::new(text::STDIN))?).filter(|piped| piped.as_str() != Some(""));
+        let piped = Some(from_file(Path::new(text::STDIN), &mut question)?).filter(|piped| piped.as_str() != Some(""));
         question.inputs.extend(piped.map(|piped| ("stdin".to_owned(), piped)));
     }
     let answer = until_interrupted(ask(&Client::current(), question, &settings, |value| Ok(value.clone())))?;
     if arguments.json { output::json(&answer.value) } else { output::data(&answer.value.to_text()) }
 }
 
-fn from_file(path: &Path) -> Outcome<Value> {
-    text::decode(&text::read(path)?, path).map(Value::String)
+fn from_file(path: &Path, question: &mut Question) -> Outcome<Value> {
+    let bytes = text::read(path)?;
+    if Attachment::media_type_of(&bytes).is_none() {
+        return text::decode(&bytes, path).map(Value::String);
+    }
+    let attachment = Attachment::from_bytes(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)?;
+    Ok(attachment.attach(&mut question.attachments).into())
 }

@@ -1,2 +1,4 @@
+pub(crate) mod cache;
 pub(crate) mod call;
 pub(crate) mod doctor;
+pub(crate) mod map;

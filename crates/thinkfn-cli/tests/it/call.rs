@@ -102,7 +102,37 @@ fn ctrl_c_exits_with_130_and_is_traced() {
     wait_until(|| desk.server.seen().in_flight == 1);
     interrupt(&child);
     assert_eq!(finish(child), (130, String::new(), String::new()));
-    assert!(std::fs::read_to_string(desk.path("trace.jsonl")).unwrap().contains("the call was cancelled"));
+    assert!(desk.read("trace.jsonl").contains("the call was cancelled"));
+}
+
+#[test]
+fn a_pdf_goes_as_an_attachment() {
+    let desk = Desk::answering("ok");
+    desk.write("scan.pdf", "%PDF-1.4");
+    assert_eq!(desk.run(&["call", "Read it.", "-i", "scan=@scan.pdf"]), printed("ok"));
+    assert_eq!(desk.server.seen().requests[0].body["messages"][0]["content"][1]["source"]["data"], "JVBERi0xLjQ=");
+}
+
+#[test]
+fn the_cache_is_shared_by_many_processes_and_can_be_listed_and_cleared() {
+    let desk = Desk::answering(4);
+    assert!(desk.run(&["cache", "list"]).1.starts_with("0 entries (0 B) in ") && !desk.path(".thinkfn").exists());
+    for _ in 0..2 {
+        let start =
+            |number| desk.command(&["call", &format!("Question {number}."), "-r", "int", "--cache"]).spawn().unwrap();
+        (0..16).map(start).collect::<Vec<_>>().into_iter().for_each(|child| assert_eq!(finish(child), printed("4")));
+    }
+    assert_eq!(desk.server.seen().count, 16);
+    assert!(
+        desk.run(&["cache", "list"])
+            .1
+            .starts_with("FUNCTION              ENTRIES  SIZE   NEWEST\n(calls with no name)  16       272 B  20")
+    );
+    assert!(desk.run(&["cache", "clear", "--older-than", "1h"]).1.starts_with("Removed 0 entries"));
+    assert!(desk.run(&["cache", "clear", "--function", "other"]).1.starts_with("Removed 0 entries"));
+    assert!(desk.run(&["cache", "clear", "--dry-run"]).1.starts_with("Would remove 16 entries"));
+    assert!(desk.run(&["cache", "clear"]).1.starts_with("Removed 16 entries"));
+    assert_eq!(desk.run(&["cache", "list", "--json"]), printed("[]"));
 }
 
 #[test]

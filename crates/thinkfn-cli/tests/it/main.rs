@@ -1,7 +1,10 @@
 //! The real `thinkfn` program, in a cleared environment and a folder of its own.
 #![expect(clippy::unwrap_used, reason = "helpers in tests fail by panicking")]
 
+mod batches;
 mod call;
+mod files;
+mod map;
 mod settings;
 
 use std::io::Write;
@@ -40,6 +43,16 @@ impl Desk {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// A file of `row-N.` lines, to each of which the stand-in's `echo` answers N.
+    fn write_rows(&self, rows: usize) -> String {
+        self.write("in.txt", (0..rows).map(|row| format!("row-{row}.\n")).collect::<String>());
+        (0..rows).fold("text,result,error\n".to_owned(), |expected, row| expected + &format!("row-{row}.,{row},\n"))
+    }
+
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_thinkfn"));
         command.args(arguments).current_dir(&self.folder).env_clear().env("HOME", self.folder.path());
@@ -62,6 +75,10 @@ impl Desk {
     fn last_prompt(&self) -> String {
         self.server.seen().requests.pop().unwrap().body["messages"][0]["content"].as_str().unwrap().to_owned()
     }
+}
+
+fn echo() -> Script {
+    Script::always(Reply { number_after: Some("row-".into()), ..Reply::default() })
 }
 
 fn finish(child: Child) -> Ran {

@@ -24,6 +24,13 @@ pub struct SyntaxError {
     column: usize,
 }
 
+impl SyntaxError {
+    /// What is wrong, without the position.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
+}
+
 impl fmt::Display for SyntaxError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} (line {}, column {})", self.problem, self.line, self.column)
@@ -34,7 +41,7 @@ impl std::error::Error for SyntaxError {}
 
 /// Reads all of `text` as one value. An unfinished value is never closed, and a repeated key is an error.
 pub fn parse(text: &str, syntax: Syntax) -> Result<Value, SyntaxError> {
-    let mut parser = Parser { text, at: 0, lenient: syntax == Syntax::Lenient };
+    let mut parser = Parser { text, at: 0, lenient: syntax == Syntax::Lenient, unfinished: false };
     let value = parser.value(0)?;
     match parser.peek() {
         None => Ok(value),
@@ -42,10 +49,17 @@ pub fn parse(text: &str, syntax: Syntax) -> Result<Value, SyntaxError> {
     }
 }
 
+/// Reads as much as has arrived of a value that is still being written. What it gives is only for showing.
+pub(crate) fn parse_unfinished(text: &str) -> Option<Value> {
+    Parser { text, at: 0, lenient: true, unfinished: true }.value(0).ok()
+}
+
 struct Parser<'a> {
     text: &'a str,
     at: usize,
     lenient: bool,
+    /// Lists, objects and strings end wherever the text stops making sense.
+    unfinished: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -71,8 +85,12 @@ impl<'a> Parser<'a> {
         self.at += 1;
         let mut items = Vec::new();
         while !((items.is_empty() || self.lenient) && self.take(closing)) {
-            items.push(item(self)?);
-            if self.take(closing) {
+            match item(self) {
+                Ok(item) => items.push(item),
+                Err(_) if self.unfinished => self.at = self.text.len(),
+                Err(error) => return Err(error),
+            }
+            if self.take(closing) || (self.unfinished && self.peek() != Some(b',')) {
                 break;
             }
             if !self.take(b',') {
@@ -113,6 +131,8 @@ impl<'a> Parser<'a> {
     fn scalar(&mut self) -> Result<Value, SyntaxError> {
         let token = self.run_of(|character| character.is_alphanumeric() || matches!(character, '-' | '+' | '.' | '_'));
         let value = match (token, self.lenient) {
+            // `12` may be the start of `125`.
+            _ if self.unfinished && token.len() == self.rest().len() => return Err(self.expected("the rest")),
             ("null", _) | ("None", true) => Value::Null,
             ("true", _) | ("True", true) => Value::Bool(true),
             ("false", _) | ("False", true) => Value::Bool(false),
@@ -145,9 +165,14 @@ impl<'a> Parser<'a> {
             text.push_str(&rest[..plain]);
             self.at += plain;
             match self.next_char() {
+                None if self.unfinished => return Ok(text),
                 None => return Err(self.expected("the closing quote")),
                 Some(character) if character == closing => return Ok(text),
-                Some('\\') => text.push(self.escape()?),
+                Some('\\') => match self.escape() {
+                    Ok(character) => text.push(character),
+                    Err(_) if self.unfinished => self.at = self.text.len(),
+                    Err(error) => return Err(error),
+                },
                 Some(character) if character >= ' ' || self.lenient => text.push(character),
                 Some(_) => return Err(self.error("a string holds a control character")),
             }

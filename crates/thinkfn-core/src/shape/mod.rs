@@ -32,6 +32,7 @@ pub struct Shape {
     /// The root is the first. Nodes refer to each other by position, so that a type can contain itself.
     nodes: Vec<Node>,
     schema: Value,
+    fingerprint: OnceLock<[u8; 32]>,
     description: OnceLock<String>,
     lowered: [OnceLock<Option<Lowered>>; Dialect::COUNT],
 }
@@ -43,7 +44,13 @@ impl Shape {
     /// `x-names`, beside `enum`, gives each value a name that a reply may use in its place.
     pub fn compile(schema: Value) -> Result<Self> {
         let nodes = compile::compile(&schema)?;
-        let shape = Self { nodes, schema, description: OnceLock::new(), lowered: Default::default() };
+        let shape = Self {
+            nodes,
+            schema,
+            fingerprint: OnceLock::new(),
+            description: OnceLock::new(),
+            lowered: Default::default(),
+        };
         shape.refuse_twin_arms()?;
         Ok(shape)
     }
@@ -58,6 +65,19 @@ impl Shape {
     /// The schema that this was compiled from.
     pub fn schema(&self) -> &Value {
         &self.schema
+    }
+
+    /// A digest of what the model is told of the type, which is the same in every front end.
+    pub fn fingerprint(&self) -> &[u8; 32] {
+        self.fingerprint.get_or_init(|| crate::text::digest([self.annotated_schema().to_json().as_bytes()]))
+    }
+
+    /// The names of the fields, if the answer is a record, or a record or null.
+    pub fn field_names(&self) -> Option<Vec<&str>> {
+        let mut arms = self.arms(&ROOT).iter().filter(|arm| !matches!(self.kind(**arm), Kind::Null));
+        let record = self.record(*arms.next().filter(|_| arms.next().is_none())?)?;
+        let is_closed = !matches!(record.extra, Extra::Keep(_)) && !record.fields.is_empty();
+        is_closed.then(|| record.fields.iter().map(|field| field.name.as_str()).collect())
     }
 
     /// Whether the answer is free text, which is taken as it is rather than as JSON.

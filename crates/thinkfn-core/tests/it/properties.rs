@@ -88,6 +88,7 @@ proptest! {
     fn nothing_panics_and_what_is_read_reads_again_as_itself(text in soup()) {
         let _ = type_syntax::parse(&text).and_then(Shape::compile);
         for shape in shapes() {
+            shape.read_unfinished(&text);
             if let Ok(value) = shape.read(&text, Framing::default()) {
                 prop_assert_eq!(shape.read(&value.to_json(), Framing::default()), Ok(value));
             }

@@ -120,6 +120,22 @@ fn a_tagged_union_reports_the_problems_of_the_arm_that_was_meant() {
 }
 
 #[test]
+fn an_unfinished_reply_shows_only_what_has_arrived_whole() {
+    for (written, so_far, shown) in [
+        (ITEM, r#"{"na"#, None),
+        (ITEM, "```json\n{\"name\": \"te", Some(r#"{"name":"te"}"#)),
+        (ITEM, r#"{"name": "caf\u00"#, Some(r#"{"name":"caf"}"#)),
+        (ITEM, r#"{"name": "tea", "qty": 12"#, Some(r#"{"name":"tea"}"#)),
+        ("list[int]", r#"{"value": [1, 2, 3"#, Some("[1,2]")),
+        ("list[int]", "<think>[9]", None),
+        ("str", "<thi", None),
+        ("str", "Once upon", Some(r#""Once upon""#)),
+    ] {
+        assert_eq!(shape(written).read_unfinished(so_far).map(|value| value.to_json()).as_deref(), shown, "{so_far}");
+    }
+}
+
+#[test]
 fn framing_is_undone() {
     let framing = Framing { wrapped: true, null_means_absent: true };
     let read = |written, reply| shape(written).read(reply, framing).unwrap().to_json();

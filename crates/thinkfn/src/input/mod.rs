@@ -6,13 +6,13 @@ use serde::Serialize;
 use thinkfn_backends::Question;
 use thinkfn_core::json::{Value, repeated_key};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Attachment, Error, ErrorKind, Result};
 
 /// The most text that one call's inputs may hold: providers take no larger request.
 pub const MAX_INPUT_BYTES: usize = 32 << 20;
 
 pub(crate) fn add(mut question: Question, name: String, value: &(impl Serialize + ?Sized)) -> Result<Question> {
-    let value = serializer::to_value(value)
+    let value = Attachment::collect(&mut question.attachments, || serializer::to_value(value))
         .map_err(|problem| Error::new(ErrorKind::Input, format!("the input `{name}` can't be sent: {problem}")))?;
     question.inputs.push((name, value));
     Ok(question)
@@ -24,11 +24,12 @@ pub fn canonical_order(items: &mut [Value]) {
 }
 
 pub(crate) fn check(question: &Question) -> Result<()> {
+    let attached: usize = question.attachments.iter().map(|attachment| attachment.base64().len()).sum();
     let problem = if question.instructions.trim().is_empty() {
         "the instructions are empty".to_owned()
     } else if let Some(name) = repeated_key(&question.inputs) {
         format!("two inputs are called `{name}`")
-    } else if size_of_members(&question.inputs) > MAX_INPUT_BYTES {
+    } else if size_of_members(&question.inputs) + attached > MAX_INPUT_BYTES {
         format!("the inputs are larger than the limit of {} MiB; send them in parts", MAX_INPUT_BYTES >> 20)
     } else {
         return Ok(());

@@ -103,7 +103,7 @@ impl ser::Serializer for Serializer {
     }
 
     fn serialize_bytes(self, _: &[u8]) -> Outcome {
-        Err(Problem::custom("bytes mean nothing to a model; decode them"))
+        Err(Problem::custom("bytes mean nothing to a model; decode them, or make an `Attachment` of them"))
     }
 
     fn serialize_none(self) -> Outcome {

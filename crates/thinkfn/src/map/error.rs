@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Usage};
 
 /// Some of a map's items failed. The others' results are here, so nothing that was paid for is lost.
 #[non_exhaustive]
@@ -12,11 +12,17 @@ pub struct MapError<T> {
     pub errors: BTreeMap<usize, Error>,
     /// The error that stopped the map early, if one did.
     pub stopped_by: Option<Error>,
+    /// What the whole map used.
+    pub usage: Usage,
 }
 
 impl<T> MapError<T> {
     /// `stopped` is the error that stopped the map, and how many items were never started.
-    pub(super) fn gather(outcomes: Vec<Result<T>>, stopped: Option<(Error, usize)>) -> Result<Vec<T>, Self> {
+    pub(super) fn gather(
+        outcomes: Vec<Result<T>>,
+        stopped: Option<(Error, usize)>,
+        usage: Usage,
+    ) -> Result<Vec<T>, Self> {
         let (stopped_by, unstarted) = stopped.unzip();
         let never_started = Error::new(ErrorKind::Cancelled, "the map stopped before it reached this item");
         let unstarted = std::iter::repeat_n(never_started, unstarted.unwrap_or(0)).map(Err);
@@ -27,7 +33,7 @@ impl<T> MapError<T> {
         if errors.is_empty() {
             Ok(results.into_iter().flatten().collect())
         } else {
-            Err(Self { results, errors, stopped_by })
+            Err(Self { results, errors, stopped_by, usage })
         }
     }
 
@@ -62,6 +68,6 @@ impl<T> std::error::Error for MapError<T> {}
 impl<T> From<MapError<T>> for Error {
     fn from(error: MapError<T>) -> Self {
         let message = error.to_string();
-        Self::new(error.cause().map_or(ErrorKind::Program, Self::kind), message)
+        Self::new(error.cause().map_or(ErrorKind::Program, Self::kind), message).with_history(Vec::new(), error.usage)
     }
 }

@@ -1,6 +1,8 @@
 //! Many calls at once, with their results in order.
 
 mod error;
+#[cfg(feature = "progress")]
+mod progress;
 mod stream;
 mod window;
 
@@ -35,7 +37,9 @@ where
     F: FnMut(I::Item) -> C,
     C: IntoFuture<Output = Result<T>>,
 {
-    Map { items: items.into_iter(), function, workers: None }
+    let items = items.into_iter();
+    let (at_least, at_most) = items.size_hint();
+    Map { items, function, workers: None, progress: None, length: at_most.filter(|all| *all == at_least) }
 }
 
 /// [`map`] for a function that blocks, which gets a thread for each item in progress.
@@ -61,6 +65,8 @@ pub struct Map<I, F> {
     items: I,
     function: F,
     workers: Option<usize>,
+    progress: Option<bool>,
+    length: Option<usize>,
 }
 
 impl<I, F, C, T> Map<I, F>
@@ -72,6 +78,19 @@ where
     /// Works on this many items at once, and never more. Without it, the map speeds up to what the provider allows.
     pub fn workers(mut self, workers: usize) -> Self {
         self.workers = Some(workers);
+        self
+    }
+
+    /// Whether to show a progress bar when standard error is a terminal. It is shown by default unless the map is
+    /// streamed, whose consumer may be printing.
+    pub fn progress(mut self, shown: bool) -> Self {
+        self.progress = Some(shown);
+        self
+    }
+
+    /// Tells the progress bar how many items there are, where their iterator can't.
+    pub fn expecting(mut self, items: usize) -> Self {
+        self.length = Some(items);
         self
     }
 
@@ -97,7 +116,10 @@ where
     type IntoFuture = Gathering<I, F, C::IntoFuture>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Gathering { stream: MapStream::new(self, usize::MAX), outcomes: Vec::new() }
+        Gathering {
+            stream: MapStream::new(Map { progress: self.progress.or(Some(true)), ..self }, usize::MAX),
+            outcomes: Vec::new(),
+        }
     }
 }
 
@@ -123,6 +145,6 @@ where
         }
         let outcomes = std::mem::take(&mut self.outcomes);
         let stopped = self.stream.stopped_by().cloned().map(|cause| (cause, self.stream.count_unstarted()));
-        Poll::Ready(MapError::gather(outcomes, stopped))
+        Poll::Ready(MapError::gather(outcomes, stopped, self.stream.usage()))
     }
 }

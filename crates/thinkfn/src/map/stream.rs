@@ -7,9 +7,11 @@ use std::time::Instant;
 use futures_util::stream::{FuturesUnordered, Stream, StreamExt};
 
 use super::Map;
+#[cfg(feature = "progress")]
+use super::progress::Bar;
 use super::window::Window;
 use crate::scope::Scoped;
-use crate::{Error, ErrorKind, Result, Scope};
+use crate::{Budget, Error, ErrorKind, Result, Scope, Usage};
 
 /// When this many items in a row have outlasted their retries, the provider is down.
 const OUTAGES_IN_A_ROW: usize = 64;
@@ -27,6 +29,9 @@ pub struct MapStream<I, F, Work: Future> {
     given: usize,
     outages: usize,
     stopped_by: Option<Error>,
+    meter: Budget,
+    #[cfg(feature = "progress")]
+    bar: Option<Bar>,
 }
 
 /// No field is pinned: each item's future is boxed.
@@ -55,6 +60,9 @@ impl<I: Iterator, F, Work: Future> MapStream<I, F, Work> {
     pub(super) fn new(map: Map<I, F>, lookahead: usize) -> Self {
         let window = Window::new(map.workers);
         Self {
+            #[cfg(feature = "progress")]
+            bar: map.progress.unwrap_or(false).then(|| Bar::new(map.length)).flatten(),
+            meter: Budget::unlimited(),
             items: map.items.fuse(),
             function: map.function,
             scope: None,
@@ -73,16 +81,18 @@ impl<I: Iterator, F, Work: Future> MapStream<I, F, Work> {
         self.stopped_by.as_ref()
     }
 
+    /// What the map's calls have used so far.
+    pub fn usage(&self) -> Usage {
+        self.meter.spent()
+    }
+
     pub(super) fn count_unstarted(&mut self) -> usize {
         self.items.by_ref().count()
     }
 
     fn failed(&mut self, error: &Error) {
-        use ErrorKind::{Auth, Billing, Cancelled, Config, Transient, UnsupportedType};
-        self.outages = if error.kind() == Transient { self.outages + 1 } else { 0 };
-        if matches!(error.kind(), Auth | Billing | Cancelled | Config | UnsupportedType)
-            || self.outages >= OUTAGES_IN_A_ROW
-        {
+        self.outages = if error.kind() == ErrorKind::Transient { self.outages + 1 } else { 0 };
+        if error.dooms_every_call() || self.outages >= OUTAGES_IN_A_ROW {
             self.stopped_by.get_or_insert_with(|| error.clone());
         }
     }
@@ -98,7 +108,7 @@ where
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<T>>> {
         let this = self.get_mut();
-        let scope = this.scope.get_or_insert_with(Scope::current).clone();
+        let scope = this.scope.get_or_insert_with(|| Scope::current().with_budget(&this.meter)).clone();
         loop {
             if let Some(outcome) = this.outcomes.pop_front_if(|outcome| outcome.is_some()) {
                 this.given += 1;
@@ -114,8 +124,12 @@ where
                 this.outcomes.push_back(None);
             }
             let Some((position, began, outcome)) = std::task::ready!(this.running.poll_next_unpin(context)) else {
+                #[cfg(feature = "progress")]
+                drop(this.bar.take());
                 return Poll::Ready(None);
             };
+            #[cfg(feature = "progress")]
+            this.bar.iter_mut().for_each(|bar| bar.advance(outcome.is_ok(), began.is_some(), this.meter.spent()));
             match &outcome {
                 Ok(_) => {
                     this.outages = 0;

@@ -1,21 +1,22 @@
 //! Settings: what they are, where they come from, and how they come together for one call.
 
+mod kinds;
 mod resolved;
 mod sources;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
 use thinkfn_core::json::Value;
 
+use self::kinds::{Address, Positive, Setting};
 pub(crate) use self::resolved::{Origin, Resolved, Route};
 pub(crate) use self::sources::Surroundings;
-pub use self::sources::variable;
-use crate::{Effort, Error, ErrorKind, Result, Secret};
+use crate::{Effort, Error, ErrorKind, Price, Result, Secret};
 
 /// Longer than anyone means to wait, and short enough to add to the time of day.
-const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 365 * 24 * 3600);
 
 /// Declares each setting once: its field, its builder on [`Settings`], and its name for text and files.
 macro_rules! settings {
@@ -90,6 +91,19 @@ settings! {
     native_schema: bool = "NATIVE_SCHEMA", bool => native_schema;
     /// A file to which each call appends a line of JSON.
     trace: PathBuf = "TRACE", impl Into<PathBuf> => trace.into();
+    /// Whether to keep answers, and give them again for the same call; off by default.
+    cache: bool = "CACHE", bool => cache;
+    /// How long a cached answer is good for; for ever by default.
+    cache_ttl: Duration = "CACHE_TTL", Duration => cache_ttl;
+    /// The folder of the store, which holds the cache and durable jobs; `.thinkfn` in the project by default.
+    cache_dir: PathBuf = "CACHE_DIR", impl Into<PathBuf> => cache_dir.into();
+    /// A folder of recorded answers, from which calls are replayed with no model.
+    recordings: PathBuf = "RECORDINGS", impl Into<PathBuf> => recordings.into();
+    /// Which answers to ask a model for, and save among the recordings; none by default.
+    record: Record = "RECORD", Record => record;
+    /// Prices by model, which win over the built-in ones.
+    prices: BTreeMap<String, Price> = "PRICES", impl IntoIterator<Item = (impl Into<String>, Price)>
+        => prices.into_iter().map(|(model, price)| (model.into(), price)).collect();
 }
 
 impl Settings {
@@ -105,121 +119,13 @@ impl Settings {
     }
 }
 
-/// A URL, which may hold a password.
-#[derive(Clone)]
-pub(crate) struct Address(pub(crate) String);
-
-impl std::fmt::Debug for Address {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let without_query = self.0.split('?').next().unwrap_or_default();
-        out.write_str(without_query.rsplit('@').next().unwrap_or_default())
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Positive(pub(crate) u32);
-
-/// The type of a setting.
-trait Setting: Sized + std::fmt::Debug {
-    /// The value, or else what it should have been.
-    fn read(value: &Value) -> Result<Self, &'static str>;
-
-    fn show(&self) -> String {
-        format!("{self:?}")
-    }
-}
-
-fn parsed<T: FromStr>(value: &Value) -> Option<T> {
-    value.to_text().trim().parse().ok()
-}
-
-impl Setting for String {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        value.as_str().map(str::to_owned).ok_or("text")
-    }
-
-    fn show(&self) -> String {
-        self.clone()
-    }
-}
-
-impl Setting for Vec<String> {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        let listed = match value.as_str() {
-            Some(text) => Some(text.split(',').collect()),
-            None => value.items().iter().map(Value::as_str).collect::<Option<Vec<_>>>(),
-        };
-        let names = listed.filter(|names| !names.is_empty() && names.iter().all(|name| !name.trim().is_empty()));
-        names.map(|names| names.iter().map(|name| name.trim().to_owned()).collect()).ok_or("a name or a list of names")
-    }
-
-    fn show(&self) -> String {
-        self.join(", ")
-    }
-}
-
-impl Setting for Secret {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        String::read(value).map(Self::from)
-    }
-}
-
-impl Setting for Address {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        String::read(value).map(Self)
-    }
-}
-
-impl Setting for PathBuf {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        let path = value.as_str().ok_or("a path")?;
-        Ok(path.strip_prefix("~/").zip(std::env::home_dir()).map_or(path.into(), |(inside, home)| home.join(inside)))
-    }
-
-    fn show(&self) -> String {
-        self.display().to_string()
-    }
-}
-
-impl Setting for Effort {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        parsed(value).ok_or("none, minimal, low, medium, high, xhigh or max")
-    }
-
-    fn show(&self) -> String {
-        self.to_string()
-    }
-}
-
-impl Setting for u32 {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        parsed(value).ok_or("a whole number, 0 or more")
-    }
-}
-
-impl Setting for Positive {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        parsed(value).filter(|number| *number > 0).map(Self).ok_or("a whole number, 1 or more")
-    }
-
-    fn show(&self) -> String {
-        self.0.to_string()
-    }
-}
-
-impl Setting for Duration {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        let seconds = parsed(value).filter(|seconds: &f64| *seconds > 0.0).ok_or("a number of seconds above 0")?;
-        Ok(Self::from_secs_f64(seconds.min(MAX_TIMEOUT.as_secs_f64())))
-    }
-}
-
-impl Setting for bool {
-    fn read(value: &Value) -> Result<Self, &'static str> {
-        match value.to_text().trim().to_lowercase().as_str() {
-            "1" | "true" | "yes" | "on" => Ok(true),
-            "0" | "false" | "no" | "off" => Ok(false),
-            _ => Err("true or false"),
-        }
-    }
+/// Which answers to record.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Record {
+    /// None: a call that has no recording fails.
+    Nothing,
+    /// Those that the recordings lack.
+    Missing,
+    /// All of them, afresh.
+    All,
 }

@@ -1,14 +1,16 @@
 //! Every source of settings, read once for one call, and the models that they lead to.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use thinkfn_backends::{Access, Backend, automatic, built_in, connect};
+use thinkfn_backends::{Access, Backend, Reply, automatic, built_in, connect};
 
 use super::Settings;
 use super::sources::Files;
-use crate::{Client, Error, ErrorKind, Result, Secret};
+use crate::{Client, Error, ErrorKind, Price, Result, Secret, Usage};
 
+const STATE_FOLDER: &str = ".thinkfn";
 const DEFAULT_RETRIES: u32 = 2;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -24,8 +26,8 @@ pub(crate) enum Origin<'a> {
     Call,
     Client,
     Environment,
-    Project(&'a std::path::Path),
-    User(&'a std::path::Path),
+    Project(&'a Path),
+    User(&'a Path),
 }
 
 /// A model, and how to reach it.
@@ -36,6 +38,17 @@ pub(crate) struct Route {
     pub(crate) is_built_in: bool,
     pub(crate) model: Option<String>,
     pub(crate) api_key: Option<Secret>,
+    /// The price that the user gave for the model.
+    price: Option<Price>,
+}
+
+impl Route {
+    /// What a reply used: at the user's price, or else as the back end says, or else at the list price.
+    pub(crate) fn usage(&self, reply: &Reply) -> Usage {
+        let cost = |price: Option<Price>| Some(price?.cost(reply.tokens?));
+        let listed = || Price::listed(self.model.as_deref()?, reply.tokens?.input);
+        Usage::of_reply(reply.tokens, cost(self.price).or(reply.usd).or_else(|| cost(listed())))
+    }
 }
 
 impl<'a> Resolved<'a> {
@@ -69,8 +82,28 @@ impl<'a> Resolved<'a> {
         self.get(|settings| &settings.system).map(|opening| opening.trim()).filter(|opening| !opening.is_empty())
     }
 
+    /// The folder of the store.
+    pub(crate) fn state_folder(&self) -> PathBuf {
+        let under = |folder: Option<&Path>, path: &Path| folder.unwrap_or(Path::new("")).join(path);
+        match self.get(|settings| &settings.cache_dir) {
+            Some(chosen) => under(self.files.current_folder(), chosen),
+            None => under(self.files.project_folder(), Path::new(STATE_FOLDER)),
+        }
+    }
+
     /// The models to try, in order.
     pub(crate) fn routes(&self) -> Result<Vec<Route>> {
+        if let Some(fake) = self.client.fake() {
+            let name = "fake".into();
+            return Ok(vec![Route {
+                name,
+                backend: fake.clone(),
+                is_built_in: false,
+                model: None,
+                api_key: None,
+                price: None,
+            }]);
+        }
         let chosen = self.get(|settings| &settings.backend).map(String::as_str).or_else(|| self.automatic());
         // A model that was named beside one back end means nothing to another.
         let fitting =
@@ -94,7 +127,8 @@ impl<'a> Resolved<'a> {
             None => (self.client.backend(name)?, false),
         };
         let model = model.or(backend.default_model()).map(str::to_owned);
-        Ok(Route { name: name.into(), backend, is_built_in, model, api_key: api_key.cloned() })
+        let price = self.layers().find_map(|(_, settings)| settings.prices.as_ref()?.get(model.as_ref()?)).copied();
+        Ok(Route { name: name.into(), backend, is_built_in, model, api_key: api_key.cloned(), price })
     }
 
     fn automatic(&self) -> Option<&'static str> {

@@ -16,18 +16,24 @@ use crate::{Error, ErrorKind, Result};
 const PROJECT_FILE: &str = "thinkfn.toml";
 
 /// A project's file comes with whatever was cloned, so it can't say where keys, prompts or files go.
-const PROJECT_SETTINGS: &[&str] =
-    &["backend", "model", "system", "effort", "max_tokens", "timeout", "retries", "transport_retries", "native_schema"];
+const PROJECT_SETTINGS: &[&str] = &[
+    "backend",
+    "model",
+    "system",
+    "effort",
+    "max_tokens",
+    "timeout",
+    "retries",
+    "transport_retries",
+    "native_schema",
+    "cache_ttl",
+    "prices",
+];
 
 /// Looking for the files takes a tenth as long as a whole call, so a busy program looks once in this long.
 const FILES_FRESH_FOR: Duration = Duration::from_millis(200);
 
 static LAST_READ: PerProcess<Mutex<Option<Arc<Files>>>> = PerProcess::new(Mutex::default);
-
-/// The value of `THINKFN_<name>`, or else of `THUNC_<name>`, in this process's environment.
-pub fn variable(name: &str) -> Option<String> {
-    Surroundings::Process.own_variable(name).map(|(_, value)| value)
-}
 
 /// What a client finds around it.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +51,17 @@ pub(crate) struct Files {
     pub(crate) project: Option<(PathBuf, Settings)>,
     pub(crate) user: Option<(PathBuf, Settings)>,
     read: Option<(Instant, [Option<PathBuf>; 2])>,
+}
+
+impl Files {
+    /// The folder of the project's file, or else the current one.
+    pub(super) fn project_folder(&self) -> Option<&Path> {
+        self.project.as_ref().and_then(|(file, _)| file.parent()).or(self.current_folder())
+    }
+
+    pub(super) fn current_folder(&self) -> Option<&Path> {
+        self.read.as_ref()?.1[0].as_deref()
+    }
 }
 
 impl Surroundings {

@@ -1,10 +1,13 @@
 //! The crate as a program uses it, against the stand-in and a real local model.
 #![expect(clippy::unwrap_used, reason = "helpers in tests fail by panicking")]
 
+mod budgets;
 mod faults;
 mod functions;
 mod local_model;
 mod maps;
+mod media;
+mod memory;
 mod settings;
 mod types;
 mod wire;

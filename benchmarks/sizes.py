@@ -1,0 +1,36 @@
+"""Large calls, each beside one of a tenth the size: `sizes.py [ROUNDS]`."""
+
+import sys
+
+from _harness import HERE, control, medians, print_comparison, run, standin
+
+
+def items(count: int) -> list[dict[str, object]]:
+    return [{"name": f"Item number {number}", "quantity": number} for number in range(count)]
+
+
+# The case, its size, and the reply. Replies come in events of 100 characters.
+CASES = {
+    **{f"{size / 1e6:g} MB input": ("input", size, 4) for size in (100_000, 1_000_000)},
+    **{f"Reply of {size:,} records": ("records", size, items(size)) for size in (1000, 10_000)},
+    **{f"Streaming {size:,} records": ("stream", size, items(size)) for size in (1000, 10_000)},
+    **{f"Declaring {size:,} functions": ("declare", size, 4) for size in (100, 1000)},
+}
+
+
+def main(rounds: int = 3) -> None:
+    with standin() as url:
+
+        def measure(library: str) -> dict[str, float]:
+            figures = {}
+            for name, (case, size, value) in CASES.items():
+                control(url, "/_script", {"forget": True, "otherwise": {"value": value, "characters_per_event": 100}})
+                cpu = run(url, sys.executable, HERE / "_sizes_client.py", library, case, size).figures["cpu"]
+                figures.update({} if cpu is None else {f"{name}, ms of CPU": cpu * 1e3})
+            return figures
+
+        print_comparison(medians(["thinkfn", "thunc", "BAML"], measure, rounds))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,189 @@
+//! Finding a table's separator and header from its first rows, or saying why that can't be done for sure.
+
+use thinkfn::Result;
+use thinkfn::dynamic::text::abridge;
+
+use super::records::{Record, Records, TextFile};
+use super::{ReadOptions, is_blank, is_same_name, problem};
+
+const SAMPLE_ROWS: usize = 200;
+const SAMPLE_BYTES: usize = 4 << 20;
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SAY_WHICH: &str = "give the header's line with --header LINE, or pass --header 0 if there is none";
+
+pub(super) struct Layout {
+    /// Zero where there is no header.
+    pub(super) header_line: u64,
+    /// The first of the lines above the header that are left out.
+    pub(super) title_line: Option<u64>,
+    pub(super) titles: Vec<String>,
+}
+
+pub(super) struct Sampled {
+    line: u64,
+    cells: Vec<String>,
+}
+
+impl Sampled {
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(String::as_str).filter(|cell| !is_blank(cell))
+    }
+
+    fn last_line(&self) -> u64 {
+        self.line + self.cells.iter().map(|cell| cell.matches('\n').count() as u64).sum::<u64>()
+    }
+
+    fn has_columns(&self, names: &[String]) -> bool {
+        !names.is_empty() && names.iter().all(|name| self.filled().any(|cell| is_same_name(cell, name)))
+    }
+
+    fn has_figure(&self) -> bool {
+        let is_figure = |cell: &str| {
+            cell.contains(|character: char| character.is_ascii_digit()) && !cell.contains(char::is_alphabetic)
+        };
+        self.filled().any(is_figure)
+    }
+
+    /// Like `Hello, world` cut at its comma.
+    fn is_cut_sentence(&self) -> bool {
+        self.filled().skip(1).any(|cell| cell.starts_with(' '))
+    }
+}
+
+pub(super) fn sample(records: Records) -> Result<Vec<Sampled>> {
+    let (mut rows, mut bytes) = (Vec::new(), 0);
+    for record in records.take(SAMPLE_ROWS) {
+        let (line, Record::Cells(cells)) = record? else { continue };
+        bytes += cells.iter().map(|cell| cell.len() + size_of::<String>()).sum::<usize>();
+        rows.push(Sampled { line, cells });
+        if bytes > SAMPLE_BYTES {
+            break;
+        }
+    }
+    Ok(rows)
+}
+
+/// The commonest number of cells, and of two that are as common, the larger.
+fn usual_width(rows: &[Sampled]) -> usize {
+    let widths = || rows.iter().map(|row| row.cells.len());
+    widths().max_by_key(|width| (widths().filter(|other| other == width).count(), *width)).unwrap_or(0)
+}
+
+pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
+    let layout = |at: usize| Layout {
+        header_line: rows[at].line,
+        title_line: (at > 0).then(|| rows[0].line),
+        titles: rows[at].cells.clone(),
+    };
+    match options.header {
+        Some(0) => {
+            return Ok(Layout { header_line: 0, title_line: None, titles: vec![String::new(); usual_width(rows)] });
+        }
+        Some(line) => {
+            let at = rows.iter().position(|row| row.line == line);
+            return at.map(layout).ok_or_else(|| problem(format!("no row starts on line {line}"), SAY_WHICH));
+        }
+        None if rows.is_empty() => return Err(problem("it is empty", "check that it was saved")),
+        None => {}
+    }
+    if let Some(at) =
+        rows.iter().position(|row| row.has_columns(&options.column)).filter(|at| *at <= count_titles(rows).max(1))
+    {
+        return Ok(layout(at));
+    }
+    let at = count_titles(rows);
+    let (header, is_spaced) =
+        (&rows[at], |at: usize| rows.get(at + 1).is_some_and(|next| next.line > rows[at].last_line() + 1));
+    let shown = format!("line {} ({})", header.line, abridge(&header.filled().collect::<Vec<_>>().join(", "), 60));
+    if header.has_figure() {
+        Err(problem(format!("{shown} may be the header, but holds a number, as a row would"), SAY_WHICH))
+    } else if at > 0 && header.is_cut_sentence() {
+        Err(problem(format!("{shown} may be a header below a title, or a row whose text lacks quotes"), SAY_WHICH))
+    } else if header.filled().count() == 1 && rows.len() > 2 && is_spaced(at) && !is_spaced(at + 1) {
+        Err(problem(format!("{shown} may be the header, or a title above it"), SAY_WHICH))
+    } else {
+        Ok(layout(at))
+    }
+}
+
+/// How many rows at the top are narrower than the table: a title alone on its line, or notes that a blank line sets off.
+fn count_titles(rows: &[Sampled]) -> usize {
+    let widest = rows.iter().map(|row| row.filled().count()).max().unwrap_or(0);
+    let first_column =
+        rows.iter().filter_map(|row| row.cells.iter().position(|cell| !is_blank(cell))).min().unwrap_or(0);
+    let is_alone =
+        |row: &Sampled| row.filled().count() == 1 && row.cells.get(first_column).is_some_and(|cell| !is_blank(cell));
+    let is_set_off = |at: usize| {
+        let below = rows[at].filled().count();
+        rows[at].line > rows[at - 1].last_line() + 1
+            && !rows[at].has_figure()
+            && rows[..at].iter().all(|row| row.filled().count() < below)
+    };
+    let notes = (1..rows.len().saturating_sub(1).min(20))
+        .rfind(|at| is_set_off(*at) && rows[0].filled().count() * 2 <= widest + 1);
+    let start = notes.unwrap_or(0);
+    if widest < 2 { 0 } else { start + rows[start..].iter().position(|row| !is_alone(row)).unwrap_or(0) }
+}
+
+pub(super) fn find_delimited(file: &TextFile, is_tsv: bool, options: &ReadOptions) -> Result<(u8, Layout)> {
+    let declared = declared_delimiter(file)?;
+    let rows_with = |delimiter| -> Result<Vec<_>> {
+        Ok(sample(file.delimited(delimiter)?)?.into_iter().skip(usize::from(declared.is_some())).collect())
+    };
+    if let Some(delimiter) = options.delimiter.or(declared) {
+        return Ok((delimiter, find(&rows_with(delimiter)?, options)?));
+    }
+    let usual = if is_tsv { b'\t' } else { b',' };
+    let tried = DELIMITERS.into_iter().filter_map(|delimiter| {
+        let rows: Vec<_> = rows_with(delimiter).ok()?;
+        let (width, layout) = (usual_width(&rows), find(&rows, options).ok()?);
+        let body = || rows.iter().filter(|row| row.line > layout.header_line);
+        let fits = body().filter(|row| row.cells.len() == layout.titles.len()).count() * 2 >= body().count();
+        // A header on the first line beats one below a title; then rows that match it; then more columns.
+        let merit = (layout.title_line.is_none(), fits, layout.titles.len());
+        (layout.titles.len() > 1 && (width > 1 || body().count() == 0)).then_some((merit, delimiter, layout))
+    });
+    let mut tried: Vec<_> = tried.collect();
+    tried.sort_by_key(|(merit, delimiter, _)| (*merit, is_tsv && *delimiter == b'\t'));
+    match (tried.pop(), tried.pop()) {
+        (Some((best, one, _)), Some((next, other, _))) if best == next && !(is_tsv && one == b'\t') => Err(problem(
+            format!("its cells could be separated by {:?} or by {:?}", one as char, other as char),
+            "say which with --delimiter",
+        )),
+        (Some((_, delimiter, layout)), _) => Ok((delimiter, layout)),
+        (None, _) => {
+            // No separator gives a table with a sure header. If one gives a table, its doubt is the thing to report.
+            let splits_every_row =
+                |delimiter: &u8| rows_with(*delimiter).is_ok_and(|rows| rows.iter().all(|row| row.cells.len() > 1));
+            let delimiter = [usual].into_iter().chain(DELIMITERS).find(splits_every_row).unwrap_or(usual);
+            Ok((delimiter, find(&rows_with(delimiter)?, options)?))
+        }
+    }
+}
+
+/// Excel's `sep=;` on the first line.
+fn declared_delimiter(file: &TextFile) -> Result<Option<u8>> {
+    let first = sample(Box::new(file.lines()?.take(1)))?;
+    let declared = first.first().and_then(|first| first.cells[0].trim_matches('"').strip_prefix("sep="));
+    Ok(declared.filter(|declared| declared.len() == 1).map(|declared| declared.as_bytes()[0]))
+}
+
+/// Refuses a file that is named like plain lines, but is laid out like a table or like JSON Lines.
+pub(super) fn refuse_tabular_lines(file: &TextFile) -> Result<()> {
+    let rows = sample(file.lines()?)?;
+    let lines = || rows.iter().map(|row| row.cells[0].trim());
+    // A comma in a sentence has a space after it.
+    let separators =
+        |line: &str, delimiter: char| line.split(delimiter).skip(1).filter(|cell| !cell.starts_with(' ')).count();
+    let is_split_by = |delimiter: char| lines().all(|line| separators(line, delimiter) > 0);
+    let format = match rows.len() {
+        1.. if lines().all(|line| line.starts_with('{') && line.ends_with('}')) => "jsonl",
+        2.. if is_split_by('\t') => "tsv",
+        2.. if is_split_by(',') || is_split_by(';') => "csv",
+        _ => return Ok(()),
+    };
+    Err(problem(
+        format!("it could be plain lines or {}", format.to_uppercase()),
+        format!("pass --format {format} or --format lines"),
+    ))
+}

@@ -1,0 +1,337 @@
+//! Tables as people save them, read a row at a time.
+//!
+//! A file is read through once before anything is asked, so that whatever is wrong with it costs nothing to find.
+
+mod destination;
+mod header;
+mod records;
+mod workbook;
+mod writer;
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use tempfile::NamedTempFile;
+use thinkfn::dynamic::json::Value;
+use thinkfn::{Error, ErrorKind};
+
+pub(crate) use self::destination::Destination;
+use self::header::Layout;
+use self::records::{Record, Records, TextFile};
+use self::workbook::Sheet;
+pub(crate) use self::writer::Writer;
+use crate::failure::{Failure, Outcome};
+use crate::{output, text};
+
+/// As in a spreadsheet.
+const MAX_COLUMNS: usize = 16_384;
+/// The name of the one column in a file of plain lines or of bare JSON values.
+const ONLY_COLUMN: &str = "text";
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading")]
+pub(crate) struct ReadOptions {
+    /// Send only this column, and any others that are named [default: all].
+    #[arg(long, short, value_name = "NAME")]
+    column: Vec<String>,
+    /// The kind of file [default: from its name].
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// The character between cells [default: found from the file].
+    #[arg(long, value_name = "CHARACTER", value_parser = delimiter)]
+    delimiter: Option<u8>,
+    /// The line that holds the columns' names; 0 if there is none [default: found from the file].
+    #[arg(long, value_name = "LINE")]
+    header: Option<u64>,
+    /// The sheet of a workbook that has several.
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq, ValueEnum)]
+enum Format {
+    Csv,
+    Tsv,
+    Jsonl,
+    Xlsx,
+    Lines,
+}
+
+pub(crate) struct Row {
+    pub(crate) line: u64,
+    /// By column; none where a JSON row lacks the key.
+    cells: Vec<Option<Value>>,
+}
+
+struct Column {
+    /// The header's cell, as it was typed.
+    title: String,
+    /// The title without its padding, and never blank or the same as another's.
+    name: String,
+    /// Its place in a record of cells.
+    position: usize,
+}
+
+enum Source {
+    Delimited(TextFile, u8),
+    Lines(TextFile),
+    Json(TextFile),
+    Sheet(Sheet),
+}
+
+pub(crate) struct Table {
+    shown_as: PathBuf,
+    source: Source,
+    header_line: u64,
+    columns: Vec<Column>,
+    by_name: HashMap<String, usize>,
+    sent: Vec<usize>,
+    row_count: usize,
+    _copy: Option<NamedTempFile>,
+}
+
+/// What is wrong with a file, and what to do about it.
+fn problem(message: impl Into<String>, hint: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Input, message).with_hint(hint)
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Input, error.to_string())
+}
+
+fn in_file(path: &Path, error: Error) -> Failure {
+    Failure::Failed(error.map_message(|message| format!("{}: {message}", path.display())))
+}
+
+impl Table {
+    pub(crate) fn open(path: &Path, options: &ReadOptions) -> Outcome<Self> {
+        Self::survey(path, options).map_err(|error| in_file(path, error))
+    }
+
+    fn survey(shown_as: &Path, options: &ReadOptions) -> thinkfn::Result<Self> {
+        // A pipe can be read only once.
+        let copy = (!shown_as.is_file() || shown_as == text::STDIN)
+            .then(|| copy_of(shown_as))
+            .transpose()
+            .map_err(unreadable)?;
+        let path = copy.as_ref().map_or(shown_as, NamedTempFile::path);
+        let (source, layout) = Source::open(path, format_of(shown_as, path, options)?, options)?;
+        if let Some(title) = layout.title_line {
+            output::note(&format!(
+                "{}: the header is on line {}, so line {title} is left out as a title",
+                shown_as.display(),
+                layout.header_line
+            ));
+        }
+        let (mut titles, mut has_data, mut keys, mut row_count) = (layout.titles, Vec::new(), HashSet::new(), 0);
+        for record in source.records(layout.header_line)? {
+            match record? {
+                (line, Record::Cells(cells)) => {
+                    let width = cells.iter().rposition(|cell| !is_blank(cell)).map_or(0, |last| last + 1);
+                    if width > titles.len() && matches!(source, Source::Delimited(..)) {
+                        let message = format!("line {line} has {width} cells, but the header has {}", titles.len());
+                        return Err(problem(
+                            message,
+                            "put quotes around cells that hold the separator, or set --delimiter or --header",
+                        ));
+                    }
+                    titles.resize(width.max(titles.len()), String::new());
+                    has_data.resize(titles.len(), false);
+                    cells.iter().zip(&mut has_data).for_each(|(cell, has_data)| *has_data |= !is_blank(cell));
+                }
+                (_, Record::Members(members)) => titles.extend(
+                    members
+                        .into_iter()
+                        .map(|(key, _)| key)
+                        .filter(|key| !keys.contains(key) && keys.insert(key.clone())),
+                ),
+            }
+            if titles.len() > MAX_COLUMNS {
+                return Err(problem(format!("it has more than {MAX_COLUMNS} columns"), "give its rows the same keys"));
+            }
+            row_count += 1;
+        }
+        let columns = match source {
+            Source::Json(_) => titles
+                .into_iter()
+                .enumerate()
+                .map(|(position, title)| Column { name: title.clone(), title, position })
+                .collect(),
+            _ => named_columns(titles, &has_data),
+        };
+        if row_count == 0 {
+            return Err(problem("it has no rows", "if its only line is a row and not a header, pass --header 0"));
+        }
+        Ok(Self {
+            shown_as: shown_as.to_owned(),
+            source,
+            header_line: layout.header_line,
+            by_name: columns.iter().enumerate().map(|(at, column)| (column.name.clone(), at)).collect(),
+            sent: choose(&columns, &options.column)?,
+            columns,
+            row_count,
+            _copy: copy,
+        })
+    }
+
+    pub(crate) fn row_count(&self) -> usize {
+        self.row_count
+    }
+
+    pub(crate) fn rows(&self) -> Outcome<impl Iterator<Item = Outcome<Row>>> {
+        let row = |(line, record)| {
+            let mut cells = vec![None; self.columns.len()];
+            match record {
+                Record::Cells(mut texts) => {
+                    let text = |column: &Column| {
+                        Some(Value::String(texts.get_mut(column.position).map(std::mem::take).unwrap_or_default()))
+                    };
+                    cells = self.columns.iter().map(text).collect();
+                }
+                Record::Members(members) => {
+                    members
+                        .into_iter()
+                        .filter_map(|(key, value)| Some((*self.by_name.get(&key)?, value)))
+                        .for_each(|(at, value)| cells[at] = Some(value));
+                }
+            }
+            Row { line, cells }
+        };
+        let records = self.source.records(self.header_line).map_err(|error| in_file(&self.shown_as, error))?;
+        Ok(records.map(move |record| record.map(row).map_err(|error| in_file(&self.shown_as, error))))
+    }
+
+    /// What the model gets of a row, without the padding around its cells; none if all of it is empty.
+    pub(crate) fn inputs(&self, row: &Row) -> Option<Vec<(String, Value)>> {
+        let input = |at: &usize| {
+            let cell = row.cells[*at].as_ref()?;
+            let tidied = cell.as_str().map_or_else(|| cell.clone(), |text| text.trim().into());
+            Some((self.columns[*at].name.clone(), tidied))
+        };
+        let inputs: Vec<_> = self.sent.iter().filter_map(input).collect();
+        inputs.iter().any(|(_, value)| *value != Value::Null && value.as_str() != Some("")).then_some(inputs)
+    }
+}
+
+impl Source {
+    fn open(path: &Path, format: Option<Format>, options: &ReadOptions) -> thinkfn::Result<(Self, Layout)> {
+        let one_column = |title: &[&str]| Layout {
+            header_line: 0,
+            title_line: None,
+            titles: title.iter().map(|title| (*title).to_owned()).collect(),
+        };
+        if format == Some(Format::Xlsx) {
+            let sheet = Sheet::open(path, options.sheet.as_deref())?;
+            let layout = header::find(&header::sample(sheet.records()?)?, options)?;
+            return Ok((Self::Sheet(sheet), layout));
+        }
+        let file = TextFile::open(path).map_err(unreadable)?;
+        match format {
+            Some(Format::Jsonl) => Ok((Self::Json(file), one_column(&[]))),
+            None if options.delimiter.is_none() && options.column.iter().all(|name| name == ONLY_COLUMN) => {
+                header::refuse_tabular_lines(&file)?;
+                Ok((Self::Lines(file), one_column(&[ONLY_COLUMN])))
+            }
+            Some(Format::Lines) => Ok((Self::Lines(file), one_column(&[ONLY_COLUMN]))),
+            _ => {
+                let (delimiter, layout) = header::find_delimited(&file, format == Some(Format::Tsv), options)?;
+                Ok((Self::Delimited(file, delimiter), layout))
+            }
+        }
+    }
+
+    /// The records below the header that aren't empty.
+    fn records(&self, header_line: u64) -> thinkfn::Result<Records> {
+        let all = match self {
+            Self::Delimited(file, delimiter) => file.delimited(*delimiter),
+            Self::Lines(file) => file.lines(),
+            Self::Json(file) => file.json_lines(),
+            Self::Sheet(sheet) => sheet.records(),
+        };
+        Ok(Box::new(all?.filter(move |record| !matches!(record, Ok((line, _)) if *line <= header_line))))
+    }
+}
+
+fn is_blank(cell: &str) -> bool {
+    cell.trim().is_empty()
+}
+
+fn copy_of(pipe: &Path) -> io::Result<NamedTempFile> {
+    let mut copy = NamedTempFile::new()?;
+    io::copy(&mut text::open(pipe)?, &mut copy).map(|_| copy)
+}
+
+/// None where the name doesn't say.
+fn format_of(name: &Path, content: &Path, options: &ReadOptions) -> thinkfn::Result<Option<Format>> {
+    let mut start = Vec::new();
+    File::open(content).and_then(|file| file.take(4).read_to_end(&mut start)).map_err(unreadable)?;
+    let extension = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    Ok(match (&start[..], extension.as_str()) {
+        _ if options.format.is_some() => options.format,
+        (b"PK\x03\x04", _) => Some(Format::Xlsx),
+        ([0xd0, 0xcf, 0x11, 0xe0], _) => {
+            return Err(problem("it is an old or encrypted Excel file", "save it as a plain .xlsx or .csv"));
+        }
+        (_, "csv" | "xls" | "xlsx") => Some(Format::Csv),
+        (_, "tsv" | "tab") => Some(Format::Tsv),
+        (_, "jsonl" | "ndjson" | "json") => Some(Format::Jsonl),
+        _ => None,
+    })
+}
+
+/// Leaves out columns with neither a title nor data, such as the one after a trailing separator.
+fn named_columns(titles: Vec<String>, has_data: &[bool]) -> Vec<Column> {
+    let mut taken = HashSet::new();
+    let kept = titles
+        .into_iter()
+        .enumerate()
+        .filter(|(position, title)| !is_blank(title) || has_data.get(*position) == Some(&true));
+    let column = |(number, (position, title)): (usize, (usize, String))| {
+        let mut name = if is_blank(&title) { format!("column_{}", number + 1) } else { title.trim().to_owned() };
+        while !taken.insert(name.clone()) {
+            name = format!("{name}_{}", number + 1);
+        }
+        Column { title, name, position }
+    };
+    kept.enumerate().map(column).collect()
+}
+
+/// Whether two names differ only as `Order ID` and `order_id` do.
+fn is_same_name(one: &str, other: &str) -> bool {
+    let words =
+        |name: &str| name.to_lowercase().replace(['_', '-'], " ").split_whitespace().collect::<Vec<_>>().join(" ");
+    words(one) == words(other)
+}
+
+fn choose(columns: &[Column], wanted: &[String]) -> thinkfn::Result<Vec<usize>> {
+    let mut chosen = Vec::new();
+    for name in wanted {
+        let matching = |is_match: &dyn Fn(&Column) -> bool| {
+            (0..columns.len()).filter(|at| is_match(&columns[*at])).collect::<Vec<_>>()
+        };
+        let exact = matching(&|column| column.name == *name || column.title.trim() == name);
+        match &if exact.is_empty() { matching(&|column| is_same_name(&column.name, name)) } else { exact }[..] {
+            [only] => chosen.extend((!chosen.contains(only)).then_some(*only)),
+            found => {
+                let names: Vec<_> = columns.iter().take(50).map(|column| column.name.as_str()).collect();
+                let amount = if found.is_empty() { "no column is" } else { "several columns are" };
+                return Err(problem(
+                    format!("{amount} called `{name}`"),
+                    format!("its columns are {}", names.join(", ")),
+                ));
+            }
+        }
+    }
+    Ok(if wanted.is_empty() { (0..columns.len()).collect() } else { chosen })
+}
+
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | br"\t" => Ok(b'\t'),
+        [character] => Ok(*character),
+        _ => Err("write one character, or `tab`"),
+    }
+}

@@ -1,0 +1,125 @@
+//! The rows of one sheet in an xlsx workbook, as text.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::sync_channel;
+
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use thinkfn::Result;
+
+use super::records::{Record, Records};
+use super::{MAX_COLUMNS, is_blank, is_same_name, problem, unreadable};
+
+/// All of a workbook's text is held in memory, and a small file can unpack to any size.
+const MAX_UNPACKED_BYTES: u128 = 2 << 30;
+const ROWS_READ_AHEAD: usize = 256;
+
+pub(super) struct Sheet {
+    path: PathBuf,
+    name: String,
+}
+
+fn open_workbook(path: &Path) -> Result<Xlsx<BufReader<File>>> {
+    calamine::open_workbook(path)
+        .map_err(|error| problem(format!("it is not an xlsx workbook ({error})"), "save it as .xlsx or .csv"))
+}
+
+impl Sheet {
+    pub(super) fn open(path: &Path, wanted: Option<&str>) -> Result<Self> {
+        let archive = File::open(path).ok().and_then(|file| zip::ZipArchive::new(file).ok());
+        if archive.and_then(|archive| archive.decompressed_size()).is_some_and(|size| size > MAX_UNPACKED_BYTES) {
+            return Err(problem(
+                format!("it unpacks to more than {} GiB", MAX_UNPACKED_BYTES >> 30),
+                "save the sheet as CSV",
+            ));
+        }
+        let mut workbook = open_workbook(path)?;
+        let sheets: Vec<_> =
+            workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
+        let mut has_data = |name: &str| {
+            let Ok(mut cells) = workbook.worksheet_cells_reader(name) else { return true };
+            std::iter::from_fn(|| cells.next_cell().ok()?).any(|cell| !is_blank(&text_of(cell.get_value())))
+        };
+        let is_meant = |sheet: &&calamine::Sheet| match wanted {
+            Some(wanted) => is_same_name(&sheet.name, wanted),
+            None => sheet.visible == SheetVisible::Visible && has_data(&sheet.name),
+        };
+        let names = sheets.iter().map(|sheet| sheet.name.as_str()).collect::<Vec<_>>().join(", ");
+        let message = match (&sheets.iter().filter(is_meant).collect::<Vec<_>>()[..], wanted) {
+            ([only], _) => return Ok(Self { path: path.to_owned(), name: only.name.clone() }),
+            (_, Some(wanted)) => format!("it has no sheet called `{wanted}`"),
+            ([], None) => "none of its visible sheets has data".to_owned(),
+            (_, None) => "several of its sheets have data".to_owned(),
+        };
+        Err(problem(message, format!("choose one with --sheet: {names}")))
+    }
+
+    /// The reader borrows its workbook, so the two live on a thread of their own.
+    pub(super) fn records(&self) -> Result<Records> {
+        let (mut workbook, name) = (open_workbook(&self.path)?, self.name.clone());
+        let (sender, receiver) = sync_channel(ROWS_READ_AHEAD);
+        std::thread::spawn(move || {
+            let mut read = || {
+                let mut reader = workbook.worksheet_cells_reader(&name).map_err(unreadable)?;
+                let (mut line, mut cells) = (0, Vec::new());
+                loop {
+                    let cell = reader.next_cell().map_err(unreadable)?;
+                    let position = cell
+                        .as_ref()
+                        .map(|cell| cell.get_position())
+                        .map(|(row, column)| (u64::from(row) + 1, column as usize));
+                    let row_has_ended = position.is_none_or(|(row, _)| row != line) && !cells.is_empty();
+                    if row_has_ended
+                        && sender.send(Ok(Some((line, Record::Cells(std::mem::take(&mut cells)))))).is_err()
+                    {
+                        return Ok(None);
+                    }
+                    let Some((cell, (row, column))) = cell.zip(position) else { return Ok(None) };
+                    let text = text_of(cell.get_value());
+                    if column >= MAX_COLUMNS {
+                        return Err(unreadable(format!("row {row} has a cell beyond the last column")));
+                    } else if !is_blank(&text) {
+                        cells.resize(cells.len().max(column + 1), String::new());
+                        (line, cells[column]) = (row, text);
+                    }
+                }
+            };
+            let _ = sender.send(read());
+        });
+        // The thread always says how it ended, so that a panic in it can't pass for the end of the sheet.
+        let next = move || receiver.recv().unwrap_or_else(|_| Err(unreadable("the sheet is damaged"))).transpose();
+        Ok(Box::new(std::iter::from_fn(next).fuse()))
+    }
+}
+
+fn text_of(cell: &DataRef<'_>) -> String {
+    match cell {
+        DataRef::Empty => String::new(),
+        DataRef::Int(number) => number.to_string(),
+        // Excel shows fifteen digits, so a sum that is stored as 0.30000000000000004 was seen as 0.3.
+        DataRef::Float(number) if number.fract() != 0.0 => {
+            format!("{number:.14e}").parse().unwrap_or(*number).to_string()
+        }
+        DataRef::Float(number) => number.to_string(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
+        DataRef::SharedString(text) => (*text).to_owned(),
+        DataRef::Bool(flag) => flag.to_string().to_uppercase(),
+        DataRef::DateTime(moment) => moment_text(moment),
+        DataRef::Error(error) => error.to_string(),
+    }
+}
+
+fn moment_text(moment: &ExcelDateTime) -> String {
+    if moment.is_duration() || moment.as_f64() < 1.0 {
+        let (sign, seconds) =
+            (if moment.as_f64() < 0.0 { "-" } else { "" }, (moment.as_f64().abs() * 86_400.0).round() as u64);
+        return format!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    }
+    match moment.to_ymd_hms_milli() {
+        (year, month, day, 0, 0, 0, _) => format!("{year:04}-{month:02}-{day:02}"),
+        (year, month, day, hour, minute, second, _) => {
+            format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
+        }
+    }
+}

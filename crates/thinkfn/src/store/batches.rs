@@ -1,0 +1,64 @@
+//! A job's batches that a provider is working on, and the results of those that have ended.
+
+use rusqlite::{OptionalExtension, params};
+
+use super::Journal;
+use crate::Result;
+
+/// A batch that was submitted or, while it has no `remote_id`, may have been.
+pub(crate) struct Pending {
+    pub(crate) id: i64,
+    pub(crate) backend: String,
+    pub(crate) model: Option<String>,
+    pub(crate) remote_id: Option<String>,
+}
+
+impl Journal {
+    pub(crate) fn pending_batches(&self) -> Result<Vec<Pending>> {
+        const PENDING: &str = "SELECT id, backend, model, remote_id FROM batches WHERE job = ?1 ORDER BY id";
+        let pending = |row: &rusqlite::Row<'_>| {
+            Ok(Pending { id: row.get(0)?, backend: row.get(1)?, model: row.get(2)?, remote_id: row.get(3)? })
+        };
+        self.store.with(|store| store.prepare(PENDING)?.query_map([self.job], pending)?.collect())
+    }
+
+    /// Notes that a batch is about to be submitted.
+    pub(crate) fn intend_batch(&self, backend: &str, model: Option<&str>) -> Result<i64> {
+        const INTEND: &str = "INSERT INTO batches (job, backend, model) VALUES (?1, ?2, ?3) RETURNING id";
+        self.synced(|store| store.query_row(INTEND, params![self.job, backend, model], |row| row.get(0)))
+    }
+
+    pub(crate) fn confirm_batch(&self, id: i64, remote_id: &str) -> Result<()> {
+        self.synced(|store| {
+            store.execute("UPDATE batches SET remote_id = ?2 WHERE id = ?1", params![id, remote_id]).map(drop)
+        })
+    }
+
+    pub(crate) fn forget_batch(&self, id: i64) -> Result<()> {
+        self.store.with(|store| store.execute("DELETE FROM batches WHERE id = ?1", [id]).map(drop))
+    }
+
+    pub(crate) fn save_batch_result(&self, entry: &str, result: &str) -> Result<()> {
+        const SAVE: &str = "REPLACE INTO batch_results VALUES (?1, ?2, ?3)";
+        self.store.with(|store| store.prepare_cached(SAVE)?.execute(params![self.job, entry, result]).map(drop))
+    }
+
+    pub(crate) fn batch_result(&self, entry: &str) -> Result<Option<String>> {
+        const FIND: &str = "SELECT result FROM batch_results WHERE job = ?1 AND entry = ?2";
+        self.store
+            .with(|store| store.prepare_cached(FIND)?.query_row(params![self.job, entry], |row| row.get(0)).optional())
+    }
+
+    pub(crate) fn forget_batch_results(&self) -> Result<()> {
+        self.store.with(|store| store.execute("DELETE FROM batch_results WHERE job = ?1", [self.job]).map(drop))
+    }
+
+    /// Waits for the disk, since losing this write to a power cut would pay for a whole batch twice.
+    fn synced<T>(&self, write: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.store.with(|store| {
+            store.pragma_update(None, "synchronous", "FULL")?;
+            let written = write(store);
+            store.pragma_update(None, "synchronous", "NORMAL").and(written)
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! A durable job's answers.
+//!
+//! The journal is only ever appended to, which keeps a write as cheap at the millionth answer as at the first. Its
+//! index is built in memory when a job is resumed. A job may make the same call many times, to sample, so each
+//! recorded answer is given out once in each run.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use rusqlite::{OptionalExtension, params};
+
+use super::{Key, Store};
+use crate::memory::Kept;
+use crate::settings::Resolved;
+use crate::{Client, Error, ErrorKind, Result, Settings};
+
+pub(crate) struct Journal {
+    pub(crate) store: Store,
+    pub(crate) job: i64,
+    /// The answers of earlier runs, sorted.
+    earlier: Mutex<Vec<Earlier>>,
+    failure: OnceLock<Error>,
+}
+
+#[derive(Eq, Ord, PartialEq, PartialOrd)]
+struct Earlier {
+    key_start: u64,
+    position: u32,
+    is_unclaimed: bool,
+}
+
+fn start_of(key: &Key) -> u64 {
+    u128::from_le_bytes(*key) as u64
+}
+
+impl Journal {
+    pub(crate) fn open(client: &Client, name: &str, afresh: bool) -> Result<Self> {
+        if name.trim().is_empty() {
+            return Err(Error::new(ErrorKind::Config, "a durable job needs a name"));
+        }
+        let folder = std::path::absolute(Resolved::new(client, &Settings::new())?.state_folder());
+        let store = Store::in_folder(
+            folder.map_err(|error| Error::new(ErrorKind::Store, format!("no folder for the store: {error}")))?,
+        );
+        let job = store.with(|store| {
+            store.execute("INSERT OR IGNORE INTO jobs (name) VALUES (?1)", [name])?;
+            let job = store.query_row("SELECT id FROM jobs WHERE name = ?1", [name], |row| row.get(0))?;
+            for table in ["journal", "batches", "batch_results"].into_iter().filter(|_| afresh) {
+                store.execute(&format!("DELETE FROM {table} WHERE job = ?1"), [job])?;
+            }
+            Ok(job)
+        })?;
+        Self::load(store, job)
+    }
+
+    pub(crate) fn reopen(&self) -> Result<Self> {
+        Self::load(self.store.clone(), self.job)
+    }
+
+    fn load(store: Store, job: i64) -> Result<Self> {
+        Ok(Self { earlier: Mutex::new(store.with(|store| index(store, job))?), store, job, failure: OnceLock::new() })
+    }
+
+    /// The next answer that an earlier run had for this call.
+    pub(super) fn claim(&self, key: &Key) -> Result<Option<Kept>> {
+        let position = {
+            let mut earlier = self.earlier.lock().unwrap_or_else(PoisonError::into_inner);
+            let next = earlier.partition_point(|entry| (entry.key_start, entry.is_unclaimed) < (start_of(key), true));
+            let Some(entry) = earlier.get_mut(next).filter(|entry| entry.key_start == start_of(key)) else {
+                return Ok(None);
+            };
+            entry.is_unclaimed = false;
+            entry.position
+        };
+        const FIND: &str = "SELECT answer, model FROM journal WHERE job = ?1 AND position = ?2 AND key = ?3";
+        let kept = |row: &rusqlite::Row<'_>| Ok(Kept { text: row.get(0)?, model: row.get(1)? });
+        self.store
+            .with(|store| store.prepare_cached(FIND)?.query_row(params![self.job, position, key], kept).optional())
+    }
+
+    /// A failure here doesn't fail the call, whose answer is paid for, but [stops](Self::require_working) the next.
+    pub(super) fn append(&self, key: &Key, kept: &Kept) {
+        const APPEND: &str = "
+            INSERT INTO journal VALUES (?1, (SELECT coalesce(max(position), 0) + 1 FROM journal WHERE job = ?1), ?2, ?3, ?4)";
+        let row = params![self.job, key, kept.model, kept.text];
+        if let Err(error) = self.store.with(|store| store.prepare_cached(APPEND)?.execute(row)) {
+            self.failure.get_or_init(|| error);
+        }
+    }
+
+    pub(super) fn require_working(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+fn index(store: &rusqlite::Connection, job: i64) -> rusqlite::Result<Vec<Earlier>> {
+    let entry = |row: &rusqlite::Row<'_>| {
+        Ok(Earlier { key_start: start_of(&row.get(0)?), position: row.get(1)?, is_unclaimed: true })
+    };
+    let mut earlier: Vec<_> = store
+        .prepare("SELECT key, position FROM journal WHERE job = ?1")?
+        .query_map([job], entry)?
+        .collect::<Result<_, _>>()?;
+    earlier.sort_unstable();
+    Ok(earlier)
+}
