@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from datetime import date
 
 import pytest
-
 import thinkfn
 
 PNG = b"\x89PNG\r\n\x1a\n"

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 import pytest
-from conftest import output_of, wait_until
-
 import thinkfn
+from conftest import output_of, wait_until
 
 ROWS = [f"row-{number}." for number in range(30)]
 

@@ -7,9 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from conftest import output_of
-
 import thinkfn
+from conftest import output_of
 from thinkfn.testing import fake_model
 
 
@@ -73,7 +72,8 @@ PROGRAM = """
     from typing import Any, Literal, NamedTuple, Optional
 
     lib = __import__(sys.argv[1])
-    replies = iter(["```json\\n4\\n```", "Héllo", '{"name": "a", "mood": "glad", "tags": []}', "[1]", '{"a": 1.5}', "null", "[{}]"])
+    person = '{"name": "a", "mood": "glad", "tags": []}'
+    replies = iter(["```json\\n4\\n```", "Héllo", person, "[1]", '{"a": 1.5}', "null", "[{}]"])
     if len(sys.argv) > 2:
         lib.register_backend("scripted", lambda text, **_: next(replies))
         lib.configure("scripted")
@@ -100,7 +100,8 @@ PROGRAM = """
                 Indented.
             '''
 
-    odd = {True: {"é", "z", "a"}, None: (1e22, 0.1, Point(1)), 2.5: [datetime.datetime(2027, 1, 2), decimal.Decimal("1.10")]}
+    odd = {True: {"é", "z", "a"}, None: (1e22, 0.1, Point(1))}
+    odd[2.5] = [datetime.datetime(2027, 1, 2), decimal.Decimal("1.10")]
     print(
         Desk().rate('tab\\t "é" \\u2028 \\x01'),
         lib.call("Greet.", name="greet"),

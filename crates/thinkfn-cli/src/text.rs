@@ -40,7 +40,8 @@ pub(crate) fn encoding_of(text: impl Read) -> io::Result<&'static Encoding> {
         text.consume(length);
     }
     detector.feed(&[], evidence < ENOUGH_EVIDENCE);
-    Ok(detector.guess(None, Utf8Detection::Allow))
+    // A Western domain as the hint keeps a lone `£` or `è` in Windows-1252 from being read as Polish or Czech.
+    Ok(detector.guess(Some(b"fr"), Utf8Detection::Allow))
 }
 
 pub(crate) fn decode(bytes: &[u8], path: &Path) -> Outcome<String> {

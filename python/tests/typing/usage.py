@@ -57,7 +57,7 @@ thinkfn.call("Say it.", effort="huge")  # type: ignore
 thinkfn.function(retry=1)  # type: ignore
 
 for update in urgency.stream("a"):
-    if update.checked:
+    if isinstance(update, thinkfn.Answer):
         assert_type(update.value, int)
 
 with thinkfn.durable("job"), thinkfn.budget(usd=5) as spent:

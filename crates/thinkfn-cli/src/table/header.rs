@@ -95,11 +95,17 @@ pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
     let (header, is_spaced) =
         (&rows[at], |at: usize| rows.get(at + 1).is_some_and(|next| next.line > rows[at].last_line() + 1));
     let shown = format!("line {} ({})", header.line, abridge(&header.filled().collect::<Vec<_>>().join(", "), 60));
+    let is_comment = header.filled().any(|cell| cell.starts_with("# ") || cell.starts_with("```"));
     if header.has_figure() {
         Err(problem(format!("{shown} may be the header, but holds a number, as a row would"), SAY_WHICH))
     } else if at > 0 && header.is_cut_sentence() {
         Err(problem(format!("{shown} may be a header below a title, or a row whose text lacks quotes"), SAY_WHICH))
-    } else if header.filled().count() == 1 && rows.len() > 2 && is_spaced(at) && !is_spaced(at + 1) {
+    } else if rows
+        .get(at + 1)
+        .is_some_and(|next| next.filled().count() > header.filled().count() + 1 && !next.has_figure())
+    {
+        Err(problem(format!("{shown} may be the header, or headings over the one below it"), SAY_WHICH))
+    } else if header.filled().count() == 1 && (is_comment || (rows.len() > 2 && is_spaced(at) && !is_spaced(at + 1))) {
         Err(problem(format!("{shown} may be the header, or a title above it"), SAY_WHICH))
     } else {
         Ok(layout(at))

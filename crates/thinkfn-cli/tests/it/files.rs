@@ -47,6 +47,14 @@ fn every_way_of_saving_a_table_gives_the_same_result() {
 }
 
 #[test]
+fn a_single_accent_in_windows_1252_is_read_as_that() {
+    for text in ["£5 fee", "naïve", "Hélène", "µm"] {
+        let bytes: Vec<_> = text.chars().map(|character| character as u8).collect();
+        assert_eq!(map("a.txt", bytes, &[]).0, format!("text,result,error\n{text},ok,\n"));
+    }
+}
+
+#[test]
 fn tables_that_only_look_odd_are_read_as_they_are() {
     for (content, options, expected) in [
         ("text\none; two\nthree; four\n", &[][..], "text,result,error\none; two,ok,\nthree; four,ok,\n"),
@@ -76,6 +84,13 @@ fn what_is_ambiguous_or_broken_is_named_before_anything_is_spent() {
             "may be a header below a title, or a row whose text lacks quotes",
         ),
         ("a.csv", "Inbox\n\ntext\nhello\nagain\n".into(), &[], "line 1 (Inbox) may be the header, or a title above it"),
+        (
+            "a.csv",
+            "Who,,What,\nid,name,item,size\n1,a,b,c\n".into(),
+            &[],
+            "may be the header, or headings over the one below",
+        ),
+        ("a.csv", "# Exported today\ntext\nhello\n".into(), &[], "may be the header, or a title above it"),
         ("a.csv", long("\nx,y,z\n"), &[], "line 503 has 3 cells, but the header has 2"),
         ("a.csv", long("x,\"y\nx,y\n"), &[], "a quote on line 502 is never closed"),
         ("a.csv", long("x,\0\n"), &[], "line 502 holds bytes that aren't text"),
