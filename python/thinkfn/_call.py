@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from collections.abc import Callable, Coroutine, Mapping
-from typing import TYPE_CHECKING, Any, ForwardRef, Literal, TypeVar, get_origin, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from . import _native, _scope
 from ._errors import UnsupportedTypeError
@@ -18,9 +17,6 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm, Unpack
 
 T = TypeVar("T")
-
-_MAX_REMEMBERED_TYPES = 256
-_compiled: dict[tuple[object, str], _native.ReturnType] = {}
 
 
 @overload
@@ -101,29 +97,11 @@ def _declare(
 
 
 def _return_type(hint: Any) -> _native.ReturnType:
-    # Unions and Literals that differ only in their order are equal, but a model is told them in order.
-    key = (hint, repr(hint))
-    try:
-        return _compiled[key]
-    except (KeyError, TypeError):
-        pass
     caller = sys._getframe(3)
     try:
-        compiled = compile_hint(hint, Names(caller.f_globals, caller.f_locals))
+        return compile_hint(hint, lambda: Names(caller.f_globals, caller.f_locals))
     except NameError as error:
         raise UnsupportedTypeError(f"the type {hint!r} isn't defined: {error}") from error
-    if len(_compiled) >= _MAX_REMEMBERED_TYPES:
-        _compiled.clear()
-    # A name in quotes may mean something else to the next caller, and metadata may not be hashable.
-    if not _has_quoted_name(hint):
-        with contextlib.suppress(TypeError):
-            _compiled[key] = compiled
-    return compiled
-
-
-def _has_quoted_name(hint: Any) -> bool:
-    parts = () if get_origin(hint) is Literal else getattr(hint, "__args__", ())
-    return isinstance(hint, (str, ForwardRef)) or any(map(_has_quoted_name, parts))
 
 
 def _named(inputs: Mapping[str, object] | None) -> dict[str, object]:

@@ -122,11 +122,13 @@ class Declared:
         # A type that is defined further down, or is the class that this is a method of, waits for the first call.
         with contextlib.suppress(NameError):
             self.native = self._compile()
+            # These may be large, or hold the program's data.
+            local.clear()
         self.wrapper = self._wrap()
 
     def _compile(self) -> _native.Function:
         source = self.source
-        returns = compile_hint(source.__annotations__.get("return", str), self.names)
+        returns = compile_hint(source.__annotations__.get("return", str), lambda: self.names)
         return _native.Function(
             source.__qualname__, source.__module__, self.instructions, returns, self.ensure, self.options
         )

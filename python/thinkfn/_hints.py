@@ -24,6 +24,9 @@ _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 _SETS: dict[type, type] = {set: set, abc.Set: set, abc.MutableSet: set, frozenset: frozenset}
 _MAPS = (dict, abc.Mapping, abc.MutableMapping)
 _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
+_MAX_REMEMBERED = 1024
+
+_compiled: dict[object, ReturnType] = {}
 
 
 class Names(NamedTuple):
@@ -39,15 +42,30 @@ class Names(NamedTuple):
         return type(None) if hint is None else hint
 
 
-def compile_hint(hint: Any, names: Names) -> ReturnType:
+def compile_hint(hint: Any, names: Callable[[], Names]) -> ReturnType:
     """Raises NameError if the hint names something that isn't defined yet."""
-    hint = names.resolve(hint)
-    return _compile_class(hint) if type(hint) is type and hint in _PLAIN else _compile(hint, names)
+    if isinstance(hint, str):
+        hint = names().resolve(hint)
+    try:
+        key = _key(hint)
+        compiled = _compiled.get(key)
+    except TypeError:
+        return _compile(hint, names())
+    if compiled is None:
+        if len(_compiled) >= _MAX_REMEMBERED:
+            _compiled.clear()
+        compiled = _compiled[key] = _compile(hint, names())
+    return compiled
 
 
-@functools.cache
-def _compile_class(plain: type) -> ReturnType:
-    return _compile(plain, Names({}, {}))
+def _key(hint: Any) -> object:
+    """Tells apart hints that are equal but for their order, in which a model is told them. Raises TypeError for a hint
+    with a name in quotes, which may mean something else to the next caller.
+    """
+    if isinstance(hint, (str, typing.ForwardRef)):
+        raise TypeError(hint)
+    parts = () if type(hint) is type else getattr(hint, "__args__", ())
+    return (hint, *map(repr if parts and getattr(hint, "__origin__", None) is Literal else _key, parts))
 
 
 def _compile(hint: Any, names: Names) -> ReturnType:

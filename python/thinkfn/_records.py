@@ -46,13 +46,21 @@ class Answer(Generic[T_co]):
     checked: Literal[True] = True
 
     def __init__(
-        self, value: T_co, model: str | None, source: Source, rejected: tuple[Rejected, ...], usage: Usage
+        self,
+        value: T_co,
+        model: str | None,
+        source: Source,
+        rejected: tuple[Rejected, ...],
+        usage: Usage,
+        probabilities: dict[Any, Any] | None,
     ) -> None:
         self.value = value
         self.model = model
         self.source = source
         self.rejected = rejected
         self.usage = usage
+        self.probabilities = probabilities
+        """From Jev: the probability of each possible value or, for a record, such a dict for each field."""
 
     def __repr__(self) -> str:
         return f"Answer({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"

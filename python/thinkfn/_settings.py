@@ -49,6 +49,7 @@ def configure(
     retries: int | None = None,
     transport_retries: int | None = None,
     native_schema: bool | None = None,
+    keep_warm: float | timedelta | None = None,
     trace: str | os.PathLike[str] | None = None,
     cache: bool | None = None,
     cache_ttl: float | timedelta | None = None,

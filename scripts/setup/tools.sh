@@ -33,6 +33,23 @@ use_llama_cpp() {
     export PATH=$tools/bin:$PATH
 }
 
+# install_clis: prints a folder that holds our own pinned copies of `claude` and `codex`, and the `node` that they need.
+install_clis() {
+    local packages=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4) folder=$tools/clis
+    if [ "$(cat "$folder/installed" 2>/dev/null)" != "${packages[*]}" ]; then
+        say "Installing ${packages[*]}"
+        if ! command -v npm >/dev/null; then
+            (use_venv model-venv model && python scripts/setup/install_conda.py "$tools/node" 'nodejs >=20') >&2 || return
+            local PATH=$tools/node/bin:$PATH
+        fi
+        npm install --silent --no-audit --no-fund --prefix "$folder" --cache "$folder/cache" "${packages[@]}" >&2 || return
+        ln -sf "$(node -p process.execPath)" "$folder/node_modules/.bin/node"
+        rm -rf "$folder/cache"
+        echo "${packages[*]}" >"$folder/installed"
+    fi
+    echo "$folder/node_modules/.bin"
+}
+
 # fetch_model 360M|135M: prints the path of that SmolLM2 model's GGUF file.
 fetch_model() {
     local file=$tools/models/smollm2-$1.gguf

@@ -149,6 +149,8 @@ pub struct Request {
     pub max_tokens: Option<u32>,
     /// The longest that the model may go without making progress.
     pub timeout: Duration,
+    /// How long to keep a process that has nothing to do.
+    pub keep_warm: Duration,
 }
 
 /// What a model said.
@@ -162,6 +164,26 @@ pub struct Reply {
     pub tokens: Option<Tokens>,
     /// The cost in US dollars, where the back end knows it better than a price table does.
     pub usd: Option<f64>,
+    /// The model that answered, where the request didn't name it exactly.
+    pub model: Option<String>,
+    /// How likely each possible answer was, where the model says.
+    pub probabilities: Vec<Probabilities>,
+}
+
+/// How likely the model found each of the values that an answer, or one of its fields, could have.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Probabilities {
+    /// The field; none for an answer that isn't a record.
+    pub field: Option<String>,
+    /// Each value, with its probability. They add up to about 1.
+    pub options: Vec<(Value, f64)>,
+}
+
+impl Probabilities {
+    /// The probability of a label, a level or a bool, given as text.
+    pub fn of(&self, option: &str) -> Option<f64> {
+        self.options.iter().find(|(value, _)| value.to_text() == option).map(|(_, probability)| *probability)
+    }
 }
 
 impl From<String> for Reply {

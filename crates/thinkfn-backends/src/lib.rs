@@ -10,17 +10,21 @@ mod backend;
 mod batches;
 mod catalog;
 mod http;
+mod jev;
 mod limiter;
 mod local;
 mod per_process;
+mod program;
 pub mod runtime;
 #[cfg(unix)]
 mod unix;
 mod wire;
 
 pub use attachment::Attachment;
-pub use backend::{Backend, BoxFuture, Effort, FrontEnd, Question, Reply, Request, Secret, Stop, Transcript};
+pub use backend::{
+    Backend, BoxFuture, Effort, FrontEnd, Probabilities, Question, Reply, Request, Secret, Stop, Transcript,
+};
 pub use batches::{BatchState, Batches};
-pub use catalog::{Access, Environment, automatic, built_in, connect};
+pub use catalog::{Access, Environment, at_hand, automatic, built_in, connect};
 pub use limiter::{Limiter, Slot};
 pub use per_process::PerProcess;

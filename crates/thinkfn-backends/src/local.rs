@@ -1,6 +1,6 @@
 //! A model on this machine, behind a `llama-server` that starts with the first call and ends with our process.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use thinkfn_core::text::{hex, printable};
 use thinkfn_core::{Dialect, Error, ErrorKind, Result};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{ChildStderr, Command};
+use tokio::process::Command;
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::http::{Endpoint, Http, LLAMA_CPP, Payload};
+use crate::program::last_lines;
 use crate::unix::Tethered;
 use crate::{Backend, BoxFuture, Environment, PerProcess, Reply, Request};
 
@@ -22,12 +22,11 @@ const SLOTS: usize = 4;
 /// Long enough to download a model.
 const START_TIMEOUT: Duration = Duration::from_secs(3600);
 const HEALTH_INTERVAL: Duration = Duration::from_millis(20);
-const LOG_LINES_KEPT: usize = 8;
 
 static SERVERS: PerProcess<Mutex<HashMap<Model, Server>>> = PerProcess::new(Mutex::default);
 
 pub(crate) struct Local {
-    search_path: Option<String>,
+    program: PathBuf,
 }
 
 #[derive(Clone, Eq, Hash, PartialEq)]
@@ -44,9 +43,14 @@ struct Server {
 
 impl Local {
     pub(crate) const NAME: &str = "local";
+    pub(crate) const PROGRAM: &str = "llama-server";
 
-    pub(crate) fn new(environment: Environment<'_>) -> Result<Self> {
-        Ok(Self { search_path: environment("PATH") })
+    pub(crate) fn new(environment: &dyn Environment) -> Result<Self> {
+        environment.find_program(Self::PROGRAM).map(|program| Self { program }).ok_or_else(|| {
+            Error::new(ErrorKind::Config, "`llama-server` is not on PATH").with_hint(
+                "install llama.cpp, as with `brew install llama.cpp` or `conda install -c conda-forge llama.cpp`",
+            )
+        })
     }
 }
 
@@ -58,10 +62,7 @@ impl Backend for Local {
                 let mut servers = SERVERS.get().lock().await;
                 servers.retain(|_, server| matches!(server.process.child.try_wait(), Ok(None)));
                 if !servers.contains_key(&model) {
-                    servers.insert(
-                        model.clone(),
-                        Server::start(&find_program(self.search_path.as_deref())?, &model).await?,
-                    );
+                    servers.insert(model.clone(), Server::start(&self.program, &model).await?);
                 }
                 (servers[&model].endpoint.clone(), servers[&model].slots.clone())
             };
@@ -80,19 +81,8 @@ impl Backend for Local {
     }
 
     fn probe<'a>(&'a self, model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
-        Box::pin(async move {
-            let program = find_program(self.search_path.as_deref())?;
-            Model::named(model).map(|_| format!("runs {}", program.display()))
-        })
+        Box::pin(async move { Model::named(model).map(|_| format!("runs {}", self.program.display())) })
     }
-}
-
-fn find_program(search_path: Option<&str>) -> Result<PathBuf> {
-    which::which_in("llama-server", search_path, ".").map_err(|_| {
-        Error::new(ErrorKind::Config, "llama-server is not on PATH").with_hint(
-            "install llama.cpp, as with `brew install llama.cpp` or `conda install -c conda-forge llama.cpp`",
-        )
-    })
 }
 
 impl Model {
@@ -138,7 +128,7 @@ impl Server {
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(Stdio::piped());
-        let mut process = Tethered::spawn(&mut command).map_err(|error| failed(&error))?;
+        let mut process = Tethered::spawn(&mut command, None).map_err(|error| failed(&error))?;
         let log = tokio::spawn(last_lines(process.child.stderr.take()));
         let endpoint =
             Endpoint::new(Local::NAME, &format!("http://{address}/v1"), Some(("authorization", key.into())), &[])?;
@@ -157,17 +147,4 @@ impl Server {
         }
         Ok(Self { process, endpoint: Arc::new(endpoint), slots: Arc::new(Semaphore::new(SLOTS)) })
     }
-}
-
-/// Reads the log to its end, so that the server never blocks on it.
-async fn last_lines(log: Option<ChildStderr>) -> String {
-    let Some(log) = log else { return String::new() };
-    let (mut lines, mut kept) = (BufReader::new(log).split(b'\n'), VecDeque::new());
-    while let Ok(Some(line)) = lines.next_segment().await {
-        kept.push_back(String::from_utf8_lossy(&line).into_owned());
-        if kept.len() > LOG_LINES_KEPT {
-            kept.pop_front();
-        }
-    }
-    Vec::from(kept).join("\n")
 }

@@ -1,8 +1,9 @@
-//! Child processes that can't outlive us.
+//! What only Unix has: child processes that can't outlive us, and private folders.
 
 use std::io;
 use std::process::Stdio;
 
+use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 /// A child whose whole process group is killed when this is dropped, or when our process ends in any way.
@@ -12,13 +13,15 @@ use tokio::process::{Child, Command};
 /// may well survive.
 pub(crate) struct Tethered {
     pub(crate) child: Child,
-    _guard: Child,
+    guard: Child,
 }
 
 impl Tethered {
-    pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
+    /// `scratch` is a folder that is removed along with the child.
+    pub(crate) fn spawn(command: &mut Command, scratch: Option<TempDir>) -> io::Result<Self> {
         let guard = Command::new("/bin/sh")
-            .args(["-c", "read _; kill -KILL 0"])
+            .args(["-c", r#"read _; /bin/rm -rf -- "$@"; kill -KILL 0"#, "thinkfn-guard"])
+            .args(scratch.as_ref().map(TempDir::path))
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -26,6 +29,18 @@ impl Tethered {
             .process_group(0)
             .spawn()?;
         let group = guard.id().and_then(|id| i32::try_from(id).ok()).ok_or(io::ErrorKind::NotFound)?;
-        Ok(Self { child: command.process_group(group).spawn()?, _guard: guard })
+        let child = command.process_group(group).spawn()?;
+        drop(scratch.map(TempDir::keep));
+        Ok(Self { child, guard })
     }
+
+    /// Kills the group now.
+    pub(crate) fn end(&mut self) {
+        self.guard.stdin = None;
+    }
+}
+
+/// Permissions with which only its owner can enter a folder.
+pub(crate) fn private_folder() -> std::fs::Permissions {
+    std::os::unix::fs::PermissionsExt::from_mode(0o700)
 }

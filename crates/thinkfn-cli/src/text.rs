@@ -33,15 +33,17 @@ pub(crate) fn read(path: &Path) -> Outcome<Vec<u8>> {
 /// The encoding of some text, for where it has no byte-order mark.
 pub(crate) fn encoding_of(text: impl Read) -> io::Result<&'static Encoding> {
     let (mut text, mut detector) = (BufReader::new(text), EncodingDetector::new(Iso2022JpDetection::Deny));
-    let mut evidence = 0;
+    let (mut evidence, mut accents) = (0, 0_u128);
     while evidence < ENOUGH_EVIDENCE && !text.fill_buf()?.is_empty() {
         let length = text.buffer().len();
         evidence += if detector.feed(text.buffer(), false) { length } else { 0 };
+        accents =
+            text.buffer().iter().filter_map(|byte| byte.checked_sub(128)).fold(accents, |seen, bit| seen | 1 << bit);
         text.consume(length);
     }
     detector.feed(&[], evidence < ENOUGH_EVIDENCE);
-    // A Western domain as the hint keeps a lone `£` or `è` in Windows-1252 from being read as Polish or Czech.
-    Ok(detector.guess(Some(b"fr"), Utf8Detection::Allow))
+    // With few kinds of accent to go on, a Western domain as the hint keeps `£` and `è` from being read as `Ł` and `č`.
+    Ok(detector.guess((accents.count_ones() < 5).then_some(b"fr"), Utf8Detection::Allow))
 }
 
 pub(crate) fn decode(bytes: &[u8], path: &Path) -> Outcome<String> {

@@ -18,5 +18,5 @@ mod usage;
 
 pub use error::{Error, ErrorKind, Rejected, Result};
 pub use reader::MAX_REPLY_BYTES;
-pub use shape::{Dialect, Framing, Lowered, Path, Problems, Shape};
+pub use shape::{Choice, ChoiceKind, Dialect, Framing, Lowered, Path, Problems, Shape};
 pub use usage::{Price, Tokens, Usage};

@@ -9,7 +9,7 @@ use pyo3::types::PyDict;
 use thinkfn::backend::Question;
 use thinkfn::dynamic::json::Value;
 use thinkfn::dynamic::{FrontEnd, Shape, ask, stream};
-use thinkfn::{Answer, Client, Error, ErrorKind, Settings, Streamed, Verdict};
+use thinkfn::{Answer, Client, Error, ErrorKind, Probabilities, Settings, Streamed, Verdict};
 
 use crate::errors::{self, raise};
 use crate::job::{Job, Outcome};
@@ -104,12 +104,23 @@ impl Function {
 fn to_python(answer: Answer<Py<PyAny>>) -> Outcome {
     Python::attach(|py| {
         let source = format!("{:?}", answer.source).to_lowercase();
+        let by_field = PyDict::new(py);
+        let mut probabilities = None;
+        for Probabilities { field, options } in &answer.probabilities {
+            let by_value = PyDict::new(py);
+            options.iter().try_for_each(|(value, chance)| {
+                by_value.set_item(values::build(py, value, &[]).map_err(raise)?, chance)
+            })?;
+            by_field.set_item(field, &by_value)?;
+            probabilities = Some(if field.is_some() { by_field.clone() } else { by_value });
+        }
         let fields = (
             answer.value,
             answer.model,
             source,
             errors::rejected(py, &answer.rejected)?,
             errors::usage(py, answer.usage)?,
+            probabilities,
         );
         from_python!(py, "thinkfn._records", "Answer")?.call1(fields).map(Bound::unbind)
     })

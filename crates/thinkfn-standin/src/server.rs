@@ -207,6 +207,8 @@ async fn respond(shared: Shared, request: Request<Incoming>) -> Outcome {
             return whole(200, &json!({}), &Reply::default());
         }
         "/_seen" => return whole(200, &serde_json::to_value(&shared.lock().seen)?, &Reply::default()),
+        // This is how Codex is told to use HTTP in place of a WebSocket.
+        _ if head.headers.contains_key("upgrade") => return whole(426, &json!({}), &Reply::default()),
         _ => {}
     }
     if let Some((status, response)) = shared.lock().batch(head.method == hyper::Method::POST, path, body) {

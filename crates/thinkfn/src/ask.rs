@@ -14,7 +14,7 @@ use crate::memory::Memory;
 use crate::settings::{Resolved, Route};
 use crate::shared::Flight;
 use crate::trace::Account;
-use crate::{Client, Error, ErrorKind, Rejected, Result, Scope, Settings, Usage, input};
+use crate::{Client, Error, ErrorKind, Probabilities, Rejected, Result, Scope, Settings, Usage, input};
 
 /// How much of the last reply and its problems an error's message shows; the error itself has them whole.
 const SHOWN_BYTES: usize = 400;
@@ -34,6 +34,8 @@ pub struct Answer<T> {
     pub source: Source,
     /// The replies that were sent back first.
     pub rejected: Vec<Rejected>,
+    /// How likely each possible value was. Only Jev says, and only when it has just been asked.
+    pub probabilities: Vec<Probabilities>,
     /// What the call used, re-asks and retries included.
     pub usage: Usage,
 }
@@ -140,7 +142,7 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             let (reply, framing) = self.reply(route, last.as_ref(), has_fallback).await?;
             let problem = match self.judge(&reply, framing) {
                 Ok(accepted) => {
-                    self.account.accepted(reply.text);
+                    self.account.accepted(reply);
                     return Ok(accepted);
                 }
                 Err(problem) => problem,
@@ -201,6 +203,7 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             effort: settings.get(|settings| &settings.effort).copied(),
             max_tokens: settings.get(|settings| &settings.max_tokens).map(|limit| limit.0),
             timeout: settings.timeout(),
+            keep_warm: settings.keep_warm(),
         };
         let retries = Retries::new(settings.get(|settings| &settings.transport_retries).copied(), has_fallback);
         let delivery = Delivery { route: route.clone(), request, retries, scope: self.scope.clone() };

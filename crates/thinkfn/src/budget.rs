@@ -125,7 +125,7 @@ impl Reservation<'_> {
     pub(crate) fn settle(self, used: Usage, is_counted: bool) {
         let mut state = self.budget.state();
         state.spent += used;
-        state.replies += u64::from(used != Usage::of_failure());
+        state.replies += u64::from(used.tokens.total() > 0 || used.usd != Some(0.0));
         state.has_uncounted_tokens |= !is_counted;
     }
 }

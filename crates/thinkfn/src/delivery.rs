@@ -6,7 +6,7 @@ use thinkfn_backends::{Limiter, Reply, Request, runtime};
 use thinkfn_core::retry::{RATE_LIMITED, Retries};
 
 use crate::settings::Route;
-use crate::{Error, Result, Scope, Usage};
+use crate::{Error, ErrorKind, Result, Scope, Usage};
 
 pub(crate) struct Delivery {
     pub(crate) route: Route,
@@ -59,7 +59,12 @@ impl Delivery {
             };
             self.request.question.transcript.iter().for_each(|transcript| transcript.show(""));
             let outcome = self.route.backend.complete(&self.request).await;
-            let used = outcome.as_ref().map_or(Usage::of_failure(), |reply| self.route.usage(reply));
+            let used = match &outcome {
+                Ok(reply) => self.route.usage(reply),
+                Err(error) if error.status().is_some() || error.kind() == ErrorKind::Transient => Usage::of_failure(),
+                // It was refused before it was sent.
+                Err(_) => Usage::default(),
+            };
             let is_counted = !matches!(outcome, Ok(Reply { tokens: None, .. }));
             reservations.into_iter().for_each(|reservation| reservation.settle(used, is_counted));
             *usage += used;
@@ -91,7 +96,7 @@ impl Delivery {
             _ => error,
         };
         match error.retry_after() {
-            Some(wait) if error.kind() == crate::ErrorKind::Transient => error
+            Some(wait) if error.kind() == ErrorKind::Transient => error
                 .with_hint(format!("the provider asks for a wait of {} s; try again then", wait.as_secs_f64().ceil())),
             _ => error,
         }

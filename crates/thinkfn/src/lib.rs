@@ -41,7 +41,7 @@ mod trace;
 mod unix;
 
 pub use schemars;
-pub use thinkfn_backends::{Attachment, Effort, Secret};
+pub use thinkfn_backends::{Attachment, Effort, Probabilities, Secret};
 pub use thinkfn_core::{Error, ErrorKind, Price, Rejected, Result, Tokens, Usage};
 /// Makes a function whose work a model does.
 ///

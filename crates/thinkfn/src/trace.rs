@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde::Serialize;
-use thinkfn_backends::Question;
+use thinkfn_backends::{Question, Reply};
 use thinkfn_core::json::Value;
 
 use crate::settings::{Resolved, Route};
@@ -21,7 +21,7 @@ pub(crate) struct Account<'a> {
     backend: Option<std::sync::Arc<str>>,
     model: Option<String>,
     pub(crate) rejected: Vec<Rejected>,
-    accepted: Option<String>,
+    accepted: Option<Reply>,
     source: Source,
     pub(crate) usage: Usage,
     is_finished: bool,
@@ -76,7 +76,8 @@ impl<'a> Account<'a> {
         (self.backend, self.model) = (Some(route.name.clone()), route.model.clone());
     }
 
-    pub(crate) fn accepted(&mut self, reply: String) {
+    pub(crate) fn accepted(&mut self, reply: Reply) {
+        self.model = reply.model.clone().or(self.model.take());
         self.accepted = Some(reply);
     }
 
@@ -91,10 +92,16 @@ impl<'a> Account<'a> {
     pub(crate) fn finish<T>(&mut self, outcome: Result<(T, Value)>) -> Result<Answer<T>> {
         self.trace(outcome.as_ref().map(|(_, value)| value).map_err(|error| error.message()));
         let rejected = std::mem::take(&mut self.rejected);
+        let probabilities = self.accepted.take().map(|reply| reply.probabilities).unwrap_or_default();
         match outcome {
-            Ok((value, _)) => {
-                Ok(Answer { value, model: self.model.take(), source: self.source, rejected, usage: self.usage })
-            }
+            Ok((value, _)) => Ok(Answer {
+                value,
+                model: self.model.take(),
+                source: self.source,
+                probabilities,
+                rejected,
+                usage: self.usage,
+            }),
             Err(error) => Err(error.with_history(rejected, self.usage)),
         }
     }
@@ -102,8 +109,12 @@ impl<'a> Account<'a> {
     fn trace(&mut self, outcome: Result<&Value, &str>) {
         self.is_finished = true;
         let Some(path) = self.settings.get(|settings| &settings.trace) else { return };
-        let answers: Vec<_> =
-            self.rejected.iter().map(|rejected| &*rejected.reply).chain(self.accepted.as_deref()).collect();
+        let answers: Vec<_> = self
+            .rejected
+            .iter()
+            .map(|rejected| &*rejected.reply)
+            .chain(self.accepted.as_ref().map(|reply| &*reply.text))
+            .collect();
         let line = Line {
             format: FORMAT_VERSION,
             time: format!("{:.3}", jiff::Timestamp::now()),

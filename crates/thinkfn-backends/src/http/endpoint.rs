@@ -119,6 +119,18 @@ impl Endpoint {
         tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| Err(faults::silence(timeout)))
     }
 
+    /// Lists the models at `path`, which checks the address and the key for nothing.
+    pub(crate) async fn probe(&self, path: &str) -> Result<String> {
+        match self.send(path, Payload::None, CONNECT_TIMEOUT).await {
+            Ok(_) => Ok(format!("{} answers", self.address)),
+            // Gateways often serve only the one path that calls need.
+            Err(error) if matches!(error.status(), Some(404 | 405)) => {
+                Ok(format!("{} answers, but lists no models, so the key wasn't checked", self.address))
+            }
+            Err(error) => Err(self.explain(error)),
+        }
+    }
+
     /// Names the back end in an error, and takes the key out of it.
     pub(crate) fn explain(&self, error: Error) -> Error {
         let error = error.map_message(|message| format!("{} at {}: {message}", self.backend, self.address));

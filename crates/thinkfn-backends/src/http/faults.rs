@@ -27,7 +27,7 @@ const OUT_OF_CREDIT: &[&str] = &[
     "usage_limit_reached",
 ];
 
-pub(super) fn silence(timeout: Duration) -> Error {
+pub(crate) fn silence(timeout: Duration) -> Error {
     Error::new(ErrorKind::Transient, format!("the model made no progress for {timeout:?}"))
         .with_hint("raise `timeout` if it needs longer")
 }
@@ -49,6 +49,16 @@ pub(crate) fn from_body(body: &Value) -> Error {
     classify(None, body, &HeaderMap::new())
 }
 
+/// An error that another program got, and told us of.
+pub(crate) fn with_status(status: u16, said: &Value) -> Error {
+    classify(Some(status), said, &HeaderMap::new())
+}
+
+pub(crate) fn too_long(what: &str, limit: usize) -> Error {
+    Error::new(ErrorKind::InvalidReply, format!("the {what} is longer than the limit of {} MiB", limit >> 20))
+        .with_hint("ask for less in each call, or set `max_tokens`")
+}
+
 fn classify(status: Option<u16>, body: &Value, headers: &HeaderMap) -> Error {
     // Gemini wraps the body in a list, and LM Studio's `error` is a string.
     let body = body.items().first().unwrap_or(body);
@@ -60,14 +70,15 @@ fn classify(status: Option<u16>, body: &Value, headers: &HeaderMap) -> Error {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
     let retry_after = retry_after(&header);
     // Two failures come as a plain 400: an empty Anthropic account, and a bad Gemini key.
-    let mentions = |phrases: &[&str]| status == 400 && phrases.iter().any(|phrase| said.contains(phrase));
+    let mentions =
+        |phrases: &[&str]| status == 400 && phrases.iter().any(|phrase| said.to_lowercase().contains(phrase));
 
     let (kind, hint) = match (header("x-should-retry"), status) {
-        _ if has_code(OUT_OF_CREDIT) || mentions(&["credit balance is too low", "API usage limits"]) => BILLING,
+        _ if has_code(OUT_OF_CREDIT) || mentions(&["credit balance is too low", "api usage limits"]) => BILLING,
         (Some("true"), _) => TRANSIENT,
         (_, 402) if retry_after.is_none() => BILLING,
         _ if has_code(&["content_filter"]) => (ErrorKind::Refused, "the provider's filter stopped this input"),
-        _ if matches!(status, 401 | 403) || mentions(&["valid API key", "API key not valid"]) => {
+        _ if matches!(status, 401 | 403) || mentions(&["valid api key", "api key not valid"]) => {
             (ErrorKind::Auth, "check the key; `thinkfn doctor` shows where it comes from")
         }
         (_, 300..=399 | 404 | 405) => (ErrorKind::Config, "check the model's name and the address"),

@@ -6,19 +6,17 @@ mod providers;
 mod stream;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use thinkfn_core::{Dialect, Error, ErrorKind, Result};
 
 pub(crate) use self::endpoint::{Endpoint, Payload};
-pub(crate) use self::faults::from_body as fault_in;
+pub(crate) use self::faults::{from_body as fault_in, silence, too_long, with_status as fault_with_status};
 pub(crate) use self::providers::{LLAMA_CPP, PROVIDERS, Provider};
 pub(crate) use self::stream::{read_json, read_lines};
 use crate::wire::Wire;
 use crate::{Access, Backend, Batches, BoxFuture, Reply, Request, Secret};
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
-const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Http {
     provider: &'static Provider,
@@ -28,9 +26,13 @@ pub(crate) struct Http {
 impl Http {
     pub(crate) fn new(provider: &'static Provider, access: Access<'_>) -> Result<Self> {
         let Provider { name, key_variable, url_variable, .. } = provider;
-        let variable = |name: &Option<&str>| name.and_then(access.environment);
+        let variable = |name: &Option<&str>| name.and_then(|name| access.environment.get(name));
         let given_url = access.base_url.map(str::to_owned).or_else(|| variable(url_variable));
-        let key = access.api_key.cloned().or_else(|| variable(key_variable).map(Secret::from));
+        let key = access
+            .api_key
+            .cloned()
+            .or_else(|| variable(key_variable).map(Secret::from))
+            .or_else(|| access.spare_key.cloned());
         let mut headers = Vec::new();
         let (key, key_header) = match (provider.wire, key) {
             (Wire::Messages, None) => (variable(&Some("ANTHROPIC_AUTH_TOKEN")).map(Secret::from), "authorization"),
@@ -68,7 +70,7 @@ impl Backend for Http {
             let body = wire.body(self.provider, request, true)?;
             let exchange = async {
                 let response = self.endpoint.send(wire.path(), Payload::Json(body), timeout).await?;
-                stream::read(wire, response, timeout, request.question.transcript.as_ref()).await
+                stream::read(wire, response, request).await
             };
             exchange.await.map_err(|error| self.endpoint.explain(error))
         })
@@ -95,17 +97,6 @@ impl Backend for Http {
     }
 
     fn probe<'a>(&'a self, _model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
-        let path = if self.provider.wire == Wire::Messages { "/v1/models" } else { "/models" };
-        let endpoint = &self.endpoint;
-        Box::pin(async move {
-            match endpoint.send(path, Payload::None, PROBE_TIMEOUT).await {
-                Ok(_) => Ok(format!("{} answers", endpoint.address())),
-                // Gateways often serve only the one path that calls need.
-                Err(error) if matches!(error.status(), Some(404 | 405)) => {
-                    Ok(format!("{} answers, but lists no models, so the key wasn't checked", endpoint.address()))
-                }
-                Err(error) => Err(endpoint.explain(error)),
-            }
-        })
+        Box::pin(self.endpoint.probe(if self.provider.wire == Wire::Messages { "/v1/models" } else { "/models" }))
     }
 }

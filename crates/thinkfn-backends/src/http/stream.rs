@@ -8,24 +8,20 @@ use reqwest::header::CONTENT_TYPE;
 use sse_stream::SseByteStream;
 use thinkfn_core::json::{self, Syntax, Value};
 use thinkfn_core::text::{abridge, printable};
-use thinkfn_core::{Error, ErrorKind, MAX_REPLY_BYTES, Result};
+use thinkfn_core::{Error, ErrorKind, Result};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::endpoint::lost;
-use super::faults::silence;
+use super::faults::{silence, too_long};
 use crate::wire::{Draft, Progress, Wire};
-use crate::{Reply, Transcript};
+use crate::{Reply, Request};
 
 /// Events take about sixty times the bytes of the text that they carry.
 const MAX_BODY_BYTES: usize = 128 << 20;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) async fn read(
-    wire: Wire,
-    response: Response,
-    patience: Duration,
-    transcript: Option<&Transcript>,
-) -> Result<Reply> {
+pub(super) async fn read(wire: Wire, response: Response, request: &Request) -> Result<Reply> {
+    let patience = request.timeout;
     let content_type = response.headers().get(CONTENT_TYPE);
     if !content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
         // Some servers and gateways answer whole, although a stream was asked for.
@@ -36,10 +32,7 @@ pub(super) async fn read(
     while let Some(event) = timeout_at(deadline, events.next()).await.map_err(|_| silence(patience))? {
         let Some(data) = event.map_err(unpack)?.data.filter(|data| !data.is_empty()) else { continue };
         let progress = if data == "[DONE]" { Progress::Done } else { wire.event(&decode(&data)?, &mut draft)? };
-        if draft.text.len() > MAX_REPLY_BYTES {
-            return Err(too_long("reply", MAX_REPLY_BYTES));
-        }
-        transcript.iter().for_each(|transcript| transcript.show(&draft.text));
+        draft.show(request)?;
         match progress {
             Progress::Idle if Instant::now() >= deadline => return Err(silence(patience)),
             Progress::Idle => {}
@@ -113,9 +106,4 @@ fn decode(text: &str) -> Result<Value> {
 fn unpack(error: sse_stream::Error) -> Error {
     let ours = if let sse_stream::Error::Body(cause) = &error { cause.downcast_ref::<Error>() } else { None };
     ours.cloned().unwrap_or_else(|| Error::new(ErrorKind::Transient, format!("the stream is damaged: {error}")))
-}
-
-fn too_long(what: &str, limit: usize) -> Error {
-    Error::new(ErrorKind::InvalidReply, format!("the {what} is longer than the limit of {} MiB", limit >> 20))
-        .with_hint("ask for less in each call, or set `max_tokens`")
 }

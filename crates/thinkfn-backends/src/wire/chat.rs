@@ -10,7 +10,7 @@ use serde_json::json;
 use thinkfn_core::json::Value;
 use thinkfn_core::{Dialect, Result};
 
-use super::{Draft, Message, NamedSchema, Outgoing, Progress, openai_tokens};
+use super::{Content, Draft, Message, NamedSchema, Outgoing, Progress, openai_tokens};
 use crate::http::fault_in;
 use crate::{Attachment, Effort, Stop};
 
@@ -50,7 +50,10 @@ pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
     let prompt = if is_openai_model { Cow::from(&request.prompt) } else { without_control_tokens(&request.prompt) };
     Body {
         model: outgoing.model,
-        messages: [Message::text("system", &request.system), outgoing.user_message(prompt, "text", attach)],
+        messages: [
+            Message::text("system", &request.system),
+            Message::user(Content::of(request, prompt, "text", attach)),
+        ],
         response_format: outgoing.named_schema().map(|json_schema| Format { json_schema }),
         reasoning_effort: request.effort,
         max_tokens: outgoing.max_tokens.filter(|_| !is_openai_model),

@@ -1,13 +1,15 @@
 //! Anthropic's Messages API.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 use thinkfn_core::Tokens;
 use thinkfn_core::json::Value;
 
-use super::{Draft, Message, Outgoing, Progress};
-use crate::{Attachment, Effort, Stop};
+use super::{Content, Draft, Message, Outgoing, Progress};
+use crate::{Attachment, Effort, Request, Stop};
 
 /// `thinking` is left out: each model has its own rules for it, and all of them take `effort`.
 #[derive(Serialize)]
@@ -43,10 +45,14 @@ pub(super) fn body<'a>(outgoing: &Outgoing<'a>) -> Body<'a> {
         model: outgoing.model,
         max_tokens: outgoing.max_tokens,
         system: &request.system,
-        messages: [outgoing.user_message((&request.prompt).into(), "text", attach)],
+        messages: [Message::user(content(request, (&request.prompt).into()))],
         output_config: (effort.is_some() || format.is_some()).then_some(OutputConfig { effort, format }),
         stream: outgoing.stream,
     }
+}
+
+pub(crate) fn content<'a>(request: &Request, prompt: Cow<'a, str>) -> Content<'a> {
+    Content::of(request, prompt, "text", attach)
 }
 
 fn attach(attachment: &Attachment) -> serde_json::Value {
@@ -57,12 +63,12 @@ fn attach(attachment: &Attachment) -> serde_json::Value {
 pub(super) fn event(event: &Value, draft: &mut Draft) -> Progress {
     match event["type"].as_str().unwrap_or_default() {
         "ping" => return Progress::Idle,
-        "message_start" => count(&event["message"]["usage"], draft),
+        "message_start" => draft.tokens = tokens(&event["message"]["usage"], draft.tokens),
         "content_block_start" => text(&event["content_block"], "text", draft),
         "content_block_delta" => text(&event["delta"], "text_delta", draft),
         "message_delta" => {
             draft.stop = stop(&event["delta"]).or(draft.stop.take());
-            count(&event["usage"], draft);
+            draft.tokens = tokens(&event["usage"], draft.tokens);
         }
         "message_stop" => return Progress::Done,
         _ => {}
@@ -73,7 +79,7 @@ pub(super) fn event(event: &Value, draft: &mut Draft) -> Progress {
 pub(super) fn whole(message: &Value, draft: &mut Draft) {
     message["content"].items().iter().for_each(|block| text(block, "text", draft));
     draft.stop = stop(message);
-    count(&message["usage"], draft);
+    draft.tokens = tokens(&message["usage"], None);
 }
 
 fn text(block: &Value, kind: &str, draft: &mut Draft) {
@@ -97,15 +103,15 @@ fn stop(message: &Value) -> Option<Stop> {
 }
 
 /// Counts are running totals, in which `input_tokens` is only the part that wasn't cached.
-fn count(usage: &Value, draft: &mut Draft) {
+pub(crate) fn tokens(usage: &Value, so_far: Option<Tokens>) -> Option<Tokens> {
     if usage.members().is_empty() {
-        return;
+        return so_far;
     }
-    let before = draft.tokens.unwrap_or_default();
+    let before = so_far.unwrap_or_default();
     let uncached = before.input.saturating_sub(before.cache_read.saturating_add(before.cache_write));
     let latest = |name: &str, before| usage[name].as_u64().unwrap_or(before);
     let cache_read = latest("cache_read_input_tokens", before.cache_read);
     let cache_write = latest("cache_creation_input_tokens", before.cache_write);
     let input = latest("input_tokens", uncached).saturating_add(cache_read).saturating_add(cache_write);
-    draft.tokens = Some(Tokens { input, cache_read, cache_write, output: latest("output_tokens", before.output) });
+    Some(Tokens { input, cache_read, cache_write, output: latest("output_tokens", before.output) })
 }

@@ -8,9 +8,10 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 use thinkfn_core::json::Value;
-use thinkfn_core::{Error, ErrorKind, Result, Tokens};
+use thinkfn_core::{Error, ErrorKind, MAX_REPLY_BYTES, Result, Tokens};
 
-use crate::http::{Provider, fault_in};
+pub(crate) use self::messages::{content as anthropic_content, tokens as anthropic_tokens};
+use crate::http::{Provider, fault_in, too_long};
 use crate::{Attachment, Reply, Request, Stop};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -58,12 +59,31 @@ struct Message<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Content<'a> {
+pub(crate) enum Content<'a> {
     Text(Cow<'a, str>),
     Parts(Vec<serde_json::Value>),
 }
 
+impl<'a> Content<'a> {
+    /// Each attachment after its label, and then the prompt, which is the order that models do best with.
+    fn of(
+        request: &Request,
+        prompt: Cow<'a, str>,
+        text_type: &str,
+        attach: fn(&Attachment) -> serde_json::Value,
+    ) -> Self {
+        let attachments = &request.question.attachments;
+        let text = |text: &str| serde_json::json!({"type": text_type, "text": text});
+        let parts = attachments.iter().flat_map(|attachment| [text(attachment.label()), attach(attachment)]);
+        if attachments.is_empty() { Self::Text(prompt) } else { Self::Parts(parts.chain([text(&prompt)]).collect()) }
+    }
+}
+
 impl<'a> Message<'a> {
+    fn user(content: Content<'a>) -> Self {
+        Self { role: "user", content }
+    }
+
     fn text(role: &'a str, text: &'a str) -> Self {
         Self { role, content: Content::Text(text.into()) }
     }
@@ -78,24 +98,6 @@ struct NamedSchema<'a> {
 }
 
 impl Outgoing<'_> {
-    /// The user's message: each attachment after its label, and then the prompt, which is the order models do best with.
-    fn user_message<'a>(
-        &self,
-        prompt: Cow<'a, str>,
-        text_type: &str,
-        attach: fn(&Attachment) -> serde_json::Value,
-    ) -> Message<'a> {
-        let attachments = &self.request.question.attachments;
-        let text = |text: &str| serde_json::json!({"type": text_type, "text": text});
-        let parts = attachments.iter().flat_map(|attachment| [text(attachment.label()), attach(attachment)]);
-        let content = if attachments.is_empty() {
-            Content::Text(prompt)
-        } else {
-            Content::Parts(parts.chain([text(&prompt)]).collect())
-        };
-        Message { role: "user", content }
-    }
-
     fn named_schema(&self) -> Option<NamedSchema<'_>> {
         self.request.schema.as_deref().map(|schema| NamedSchema { name: "answer", strict: true, schema })
     }
@@ -165,12 +167,25 @@ impl Draft {
         self.text.push_str(text.as_str().unwrap_or_default());
     }
 
+    /// Passes the text on to a caller that is streaming, unless it has grown too long.
+    pub(crate) fn show(&self, request: &Request) -> Result<()> {
+        if self.text.len() > MAX_REPLY_BYTES {
+            return Err(too_long("reply", MAX_REPLY_BYTES));
+        }
+        request.question.transcript.iter().for_each(|transcript| transcript.show(&self.text));
+        Ok(())
+    }
+
+    pub(crate) fn has_stopped_short(&self) -> bool {
+        self.stop.as_ref().is_some_and(|stop| *stop != Stop::Finished)
+    }
+
     pub(crate) fn finish(self) -> Result<Reply> {
         let stop = self.stop.ok_or_else(|| {
             Error::new(ErrorKind::Transient, "the response ended before the reply did").with_hint("try again")
         })?;
         let stop = if self.refusal.is_empty() { stop } else { Stop::Refused(self.refusal) };
-        Ok(Reply { text: self.text, stop, tokens: self.tokens, usd: self.usd })
+        Ok(Reply { text: self.text, stop, tokens: self.tokens, usd: self.usd, ..Reply::default() })
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use thinkfn_core::Result;
 use thinkfn_core::json::Value;
 
-use super::{Draft, Message, NamedSchema, Outgoing, Progress, openai_tokens};
+use super::{Content, Draft, Message, NamedSchema, Outgoing, Progress, openai_tokens};
 use crate::http::fault_in;
 use crate::{Attachment, Effort, Stop};
 
@@ -48,7 +48,7 @@ pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
         model: outgoing.model,
         input: [
             Message::text("developer", &request.system),
-            outgoing.user_message((&request.prompt).into(), "input_text", attach),
+            Message::user(Content::of(request, (&request.prompt).into(), "input_text", attach)),
         ],
         text: outgoing.named_schema().map(|schema| Text { format: Format::JsonSchema(schema) }),
         reasoning: request.effort.map(|effort| Reasoning { effort }),

@@ -14,6 +14,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use encoding_rs::Encoding;
 use tempfile::NamedTempFile;
 use thinkfn::dynamic::json::Value;
 use thinkfn::{Error, ErrorKind};
@@ -46,6 +47,9 @@ pub(crate) struct ReadOptions {
     /// The line that holds the columns' names; 0 if there is none [default: found from the file].
     #[arg(long, value_name = "LINE")]
     header: Option<u64>,
+    /// The text's encoding, such as windows-1250 [default: found from the file].
+    #[arg(long, value_name = "NAME", value_parser = |name: &str| Encoding::for_label(name.as_bytes()).ok_or("no such encoding"))]
+    encoding: Option<&'static Encoding>,
     /// The sheet of a workbook that has several.
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
@@ -228,7 +232,7 @@ impl Source {
             let layout = header::find(&header::sample(sheet.records()?)?, options)?;
             return Ok((Self::Sheet(sheet), layout));
         }
-        let file = TextFile::open(path).map_err(unreadable)?;
+        let file = TextFile::open(path, options.encoding).map_err(unreadable)?;
         match format {
             Some(Format::Jsonl) => Ok((Self::Json(file), one_column(&[]))),
             None if options.delimiter.is_none() && options.column.iter().all(|name| name == ONLY_COLUMN) => {

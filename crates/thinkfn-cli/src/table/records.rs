@@ -29,8 +29,8 @@ pub(super) struct TextFile {
 }
 
 impl TextFile {
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { path: path.to_owned(), encoding: text::encoding_of(File::open(path)?)? })
+    pub(super) fn open(path: &Path, encoding: Option<&'static Encoding>) -> io::Result<Self> {
+        Ok(Self { path: path.to_owned(), encoding: encoding.map_or_else(|| text::encoding_of(File::open(path)?), Ok)? })
     }
 
     pub(super) fn delimited(&self, delimiter: u8) -> Result<Records> {
@@ -141,7 +141,7 @@ fn require_text(line: u64, text: &str) -> Result<()> {
     match text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
         true => Err(problem(
             format!("line {line} holds bytes that aren't text in the file's encoding"),
-            "mend them, or save it as UTF-8",
+            "mend them, or name it with --encoding",
         )),
         false => Ok(()),
     }

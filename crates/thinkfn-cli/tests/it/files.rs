@@ -47,7 +47,10 @@ fn every_way_of_saving_a_table_gives_the_same_result() {
 }
 
 #[test]
-fn a_single_accent_in_windows_1252_is_read_as_that() {
+fn old_encodings_are_told_apart_and_thin_evidence_means_windows_1252() {
+    let polish = encoding_rs::WINDOWS_1250.encode("Zażółć gęślą jaźń").0;
+    assert_eq!(map("a.txt", polish, &[]).0, "text,result,error\nZażółć gęślą jaźń,ok,\n");
+    assert_eq!(map("a.txt", b"\xa35", &["--encoding", "cp1250"]).0, "text,result,error\nŁ5,ok,\n");
     for text in ["£5 fee", "naïve", "Hélène", "µm"] {
         let bytes: Vec<_> = text.chars().map(|character| character as u8).collect();
         assert_eq!(map("a.txt", bytes, &[]).0, format!("text,result,error\n{text},ok,\n"));

@@ -71,6 +71,17 @@ impl Range {
         }
     }
 
+    /// Every integer in the range, if it is closed and spans no more than `most`.
+    pub(super) fn integers(&self, most: usize) -> Option<Vec<Number>> {
+        let bound = |relations: [Relation; 2]| {
+            self.0.iter().filter(move |limit| relations.contains(&limit.0)).map(|limit| limit.1.to_float())
+        };
+        let low = bound([Relation::AtLeast, Relation::MoreThan]).reduce(f64::max)?;
+        let high = bound([Relation::AtMost, Relation::LessThan]).reduce(f64::min)?;
+        let candidates = (low.floor() as i64..=high.ceil() as i64).map(Number::from_integer);
+        (high - low < most as f64).then(|| candidates.filter(|integer| self.contains(integer)).collect())
+    }
+
     pub(super) fn phrases(&self) -> impl Iterator<Item = String> {
         self.0.iter().map(|(relation, bound, _)| format!("{} {bound}", relation.words()))
     }

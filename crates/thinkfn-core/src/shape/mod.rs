@@ -3,6 +3,7 @@
 mod arms;
 mod bounds;
 mod check;
+mod choices;
 mod compile;
 mod describe;
 mod format;
@@ -18,6 +19,7 @@ use fancy_regex::Regex;
 
 use self::bounds::{Length, Range};
 pub(crate) use self::check::Source;
+pub use self::choices::{Choice, ChoiceKind};
 use self::format::Format;
 pub(crate) use self::keys::signals_failure;
 pub(crate) use self::lower::WRAPPER_KEY;

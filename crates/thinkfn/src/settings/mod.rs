@@ -89,6 +89,8 @@ settings! {
     transport_retries: u32 = "TRANSPORT_RETRIES", u32 => transport_retries;
     /// Whether to have the provider enforce the type, as well as describing it in the prompt; on by default.
     native_schema: bool = "NATIVE_SCHEMA", bool => native_schema;
+    /// How long an idle `claude` or `codex` process is kept for the next call; 60 seconds by default.
+    keep_warm: Duration = "KEEP_WARM", Duration => keep_warm.min(MAX_TIMEOUT);
     /// A file to which each call appends a line of JSON.
     trace: PathBuf = "TRACE", impl Into<PathBuf> => trace.into();
     /// Whether to keep answers, and give them again for the same call; off by default.

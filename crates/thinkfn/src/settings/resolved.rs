@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use thinkfn_backends::{Access, Backend, Reply, automatic, built_in, connect};
+use thinkfn_backends::{Access, Backend, Reply, at_hand, automatic, connect};
 
 use super::Settings;
 use super::sources::Files;
 use crate::{Client, Error, ErrorKind, Price, Result, Secret, Usage};
 
 const STATE_FOLDER: &str = ".thinkfn";
+const DEFAULT_KEEP_WARM: Duration = Duration::from_secs(60);
 const DEFAULT_RETRIES: u32 = 2;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -46,7 +47,7 @@ impl Route {
     /// What a reply used: at the user's price, or else as the back end says, or else at the list price.
     pub(crate) fn usage(&self, reply: &Reply) -> Usage {
         let cost = |price: Option<Price>| Some(price?.cost(reply.tokens?));
-        let listed = || Price::listed(self.model.as_deref()?, reply.tokens?.input);
+        let listed = || Price::listed(reply.model.as_ref().or(self.model.as_ref())?, reply.tokens?.input);
         Usage::of_reply(reply.tokens, cost(self.price).or(reply.usd).or_else(|| cost(listed())))
     }
 }
@@ -75,6 +76,10 @@ impl<'a> Resolved<'a> {
 
     pub(crate) fn timeout(&self) -> Duration {
         self.get(|settings| &settings.timeout).copied().unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    pub(crate) fn keep_warm(&self) -> Duration {
+        self.get(|settings| &settings.keep_warm).copied().unwrap_or(DEFAULT_KEEP_WARM)
     }
 
     /// The program's own opening for the system prompt.
@@ -109,20 +114,25 @@ impl<'a> Resolved<'a> {
         let fitting =
             self.layers().filter(|(_, settings)| settings.backend.as_deref().is_none_or(|own| Some(own) == chosen));
         let Some(models) = fitting.into_iter().find_map(|(_, settings)| settings.model.as_ref()) else {
-            return Ok(vec![self.route(chosen.ok_or_else(no_backend)?, None)?]);
+            return Ok(vec![self.route(chosen.ok_or_else(|| self.no_backend())?, None)?]);
         };
         let route = |model: &String| match model.split_once(':').filter(|(name, _)| self.client.has_backend(name)) {
             Some((name, model)) => self.route(name, Some(model).filter(|model| !model.is_empty())),
-            None => self.route(chosen.ok_or_else(no_backend)?, Some(model)),
+            None => self.route(chosen.ok_or_else(|| self.no_backend())?, Some(model)),
         };
         models.iter().map(route).collect()
     }
 
     pub(crate) fn route(&self, name: &str, model: Option<&str>) -> Result<Route> {
-        let api_key = self.entrusted(name, |settings| &settings.api_key);
-        let base_url = self.entrusted(name, |settings| &settings.base_url).map(|address| address.0.as_str());
-        let environment = |name: &str| self.client.surroundings().variable(name);
-        let (backend, is_built_in) = match connect(name, Access { api_key, base_url, environment: &environment }) {
+        let (api_key, is_spare) = self.entrusted(name, |settings| &settings.api_key).unzip();
+        let is_spare = is_spare == Some(true) && self.automatic() != Some(name);
+        let access = Access {
+            api_key: api_key.filter(|_| !is_spare),
+            spare_key: api_key.filter(|_| is_spare),
+            base_url: self.entrusted(name, |settings| &settings.base_url).map(|(address, _)| address.0.as_str()),
+            environment: self.client.surroundings(),
+        };
+        let (backend, is_built_in) = match connect(name, access) {
             Some(backend) => (backend?, true),
             None => (self.client.backend(name)?, false),
         };
@@ -132,28 +142,33 @@ impl<'a> Resolved<'a> {
     }
 
     fn automatic(&self) -> Option<&'static str> {
-        let environment = |name: &str| self.client.surroundings().variable(name);
-        automatic(Access { api_key: self.get(|settings| &settings.api_key), base_url: None, environment: &environment })
+        automatic(self.get(|settings| &settings.api_key).is_some(), self.client.surroundings())
     }
 
-    /// A key or an address, only if it was meant for the back end called `name`: the one named beside it or in a weaker
-    /// source, or else the one that would be used were there no project file. So nothing that a call, a fallback or a
-    /// cloned project chooses can send a key to another provider.
-    fn entrusted<T>(&self, name: &str, setting: impl Fn(&Settings) -> &Option<T>) -> Option<&T> {
+    /// A key or an address, only if it may be meant for the back end called `name`: the one named beside it or in a weaker
+    /// source, or else the one that would be used were there no project file. So nothing that a fallback or a cloned
+    /// project chooses can send a key to another provider. With it comes whether only this call says that it is meant.
+    fn entrusted<T>(&self, name: &str, setting: impl Fn(&Settings) -> &Option<T>) -> Option<(&T, bool)> {
         let trusted =
             self.layers().filter(|(origin, _)| !matches!(origin, Origin::Project(_))).map(|(_, settings)| settings);
         let named_from = |position| trusted.clone().skip(position).find_map(|settings| settings.backend.as_deref());
         trusted.clone().enumerate().find_map(|(position, settings)| {
-            let value = setting(settings).as_ref()?;
-            (named_from(position).or_else(|| named_from(0)).or_else(|| self.automatic()) == Some(name)).then_some(value)
+            let (value, owner) = (setting(settings).as_ref()?, named_from(position).or_else(|| named_from(1)));
+            (owner.or_else(|| named_from(0)).or_else(|| self.automatic()) == Some(name))
+                .then_some((value, owner.is_none()))
         })
     }
-}
 
-fn no_backend() -> Error {
-    let names: Vec<_> = built_in().collect();
-    Error::new(ErrorKind::Config, "no back end is set, and there is no API key to choose one by").with_hint(format!(
-        "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or set THINKFN_BACKEND to one of {}",
-        names.join(", ")
-    ))
+    fn no_backend(&self) -> Error {
+        let at_hand = at_hand(self.client.surroundings());
+        let lines: String =
+            at_hand.iter().map(|(name, sign)| format!("\n  export THINKFN_BACKEND={name}  # {sign}")).collect();
+        let others = if at_hand.is_empty() {
+            "; `thinkfn doctor` lists the other back ends"
+        } else {
+            ", or use what this machine has:"
+        };
+        Error::new(ErrorKind::Config, "no back end is set, and there is no API key to choose one by")
+            .with_hint(format!("set ANTHROPIC_API_KEY or OPENAI_API_KEY{others}{lines}"))
+    }
 }

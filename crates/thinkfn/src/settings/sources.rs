@@ -1,13 +1,14 @@
 //! Reading settings from the environment and from files.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use etcetera::BaseStrategy;
-use thinkfn_backends::PerProcess;
+use thinkfn_backends::{Environment, PerProcess};
 use thinkfn_core::json::{self, Syntax, Value};
 
 use super::Settings;
@@ -64,9 +65,8 @@ impl Files {
     }
 }
 
-impl Surroundings {
-    /// Any variable; an empty one counts as unset.
-    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+impl Environment for Surroundings {
+    fn get(&self, name: &str) -> Option<String> {
         let value = match self {
             Self::Process => std::env::var(name).ok(),
             Self::Given(variables) => variables.get(name).map(|value| value.reveal().to_owned()),
@@ -74,9 +74,20 @@ impl Surroundings {
         value.filter(|value| !value.is_empty())
     }
 
+    fn all(&self) -> Vec<(OsString, OsString)> {
+        match self {
+            Self::Process => std::env::vars_os().collect(),
+            Self::Given(variables) => {
+                variables.iter().map(|(name, value)| (name.into(), value.reveal().into())).collect()
+            }
+        }
+    }
+}
+
+impl Surroundings {
     /// One of our own variables, with the prefix under which it was found.
     fn own_variable(&self, name: &str) -> Option<(&'static str, String)> {
-        ["THINKFN_", "THUNC_"].into_iter().find_map(|prefix| Some((prefix, self.variable(&[prefix, name].concat())?)))
+        ["THINKFN_", "THUNC_"].into_iter().find_map(|prefix| Some((prefix, self.get(&[prefix, name].concat())?)))
     }
 
     pub(super) fn settings(&self) -> Result<Settings> {

@@ -45,6 +45,17 @@ fn the_back_end_follows_the_key_at_hand() {
 }
 
 #[test]
+fn a_key_for_no_back_end_in_particular_gives_way_to_a_back_ends_own() {
+    let key = |variables: &[(&str, &str)]| {
+        sent(Client::new(Settings::new().api_key("spare")), variables, |call| call.backend("openai"))
+            .unwrap()
+            .headers
+            .remove("authorization")
+    };
+    assert_eq!([key(&[]), key(&[("OPENAI_API_KEY", "own")])].map(Option::unwrap), ["Bearer spare", "Bearer own"]);
+}
+
+#[test]
 fn a_key_or_model_for_one_back_end_never_reaches_another() {
     let anthropic = || Client::new(Settings::new().backend("anthropic").api_key("secret").model("claude"));
     for request in [
