@@ -1,6 +1,6 @@
 //! Checked JSON to Python objects.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyException, PyIndexError};
@@ -17,7 +17,7 @@ pub(crate) struct Builder(Py<PyAny>, String);
 
 /// Builds the object. A constructor that raises rejects the reply, as a wrong type does.
 pub(crate) fn build(py: Python<'_>, value: &Value, builders: &[Builder]) -> thinkfn::Result<Py<PyAny>> {
-    let mut building = Building { py, builders, keys: HashMap::new(), problems: Problems::default() };
+    let mut building = Building { py, builders, keys: BTreeMap::new(), problems: Problems::default() };
     let built = building.value(value, &Path::Root);
     built.map(Bound::unbind).map_err(|cause| errors::rejection(py, building.problems.to_string(), cause))
 }
@@ -26,7 +26,7 @@ struct Building<'a, 'py> {
     py: Python<'py>,
     builders: &'a [Builder],
     /// A list of records repeats its keys, and Python matches an interned keyword by its address.
-    keys: HashMap<&'a str, Bound<'py, PyString>>,
+    keys: BTreeMap<&'a str, Bound<'py, PyString>>,
     problems: Problems,
 }
 

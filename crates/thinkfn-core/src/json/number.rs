@@ -1,6 +1,7 @@
 use std::fmt;
 
 use bigdecimal::BigDecimal;
+use compact_str::{CompactString, ToCompactString, format_compact};
 
 /// Python refuses to convert integers of more than 4,300 digits.
 const MAX_LENGTH: usize = 4000;
@@ -11,7 +12,7 @@ const MAX_DIGITS_FROM_EXPONENT: i64 = 20;
 
 /// The text of a JSON number.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Number(String);
+pub struct Number(CompactString);
 
 impl Number {
     /// `text`, if all of it is a JSON number of a size that we handle.
@@ -20,24 +21,25 @@ impl Number {
         let unsigned = text.strip_prefix('-').unwrap_or(text);
         let whole_digits = unsigned.bytes().take_while(u8::is_ascii_digit).count();
         let (whole, rest) = unsigned.split_at(whole_digits);
-        let (fraction, exponent) = rest.split_once(['e', 'E']).unwrap_or((rest, "0"));
+        let (fraction, exponent) =
+            if rest.is_empty() { None } else { rest.split_once(['e', 'E']) }.unwrap_or((rest, "0"));
         let exponent = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
         let valid = text.len() <= MAX_LENGTH
             && (whole == "0" || whole.starts_with(|first| first != '0'))
             && (fraction.is_empty() || fraction.strip_prefix('.').is_some_and(digits))
             && digits(exponent)
             && exponent.len() <= MAX_EXPONENT_DIGITS;
-        valid.then(|| Self(text.to_owned()))
+        valid.then(|| Self(text.into()))
     }
 
     /// Any integer of up to 128 bits.
     pub fn from_integer(integer: impl Into<i128>) -> Self {
-        Self(integer.into().to_string())
+        Self(integer.into().to_compact_string())
     }
 
     /// A finite float, in the fewest digits that read back as it.
     pub fn from_float(float: f64) -> Option<Self> {
-        float.is_finite().then(|| Self(format!("{float:?}")))
+        float.is_finite().then(|| Self(format_compact!("{float:?}")))
     }
 
     /// The number as written.
@@ -69,7 +71,7 @@ impl Number {
         }
         let exact = self.exact();
         let too_vague = self.0.contains(['e', 'E']) && exact.order_of_magnitude() >= MAX_DIGITS_FROM_EXPONENT;
-        (!too_vague && exact.is_integer()).then(|| Self(exact.with_scale(0).to_plain_string()))
+        (!too_vague && exact.is_integer()).then(|| Self(exact.with_scale(0).to_plain_string().into()))
     }
 
     /// The same value written as a float, unless a float would overflow, vanish or change an integer's digits.

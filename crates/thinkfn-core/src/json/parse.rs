@@ -6,6 +6,9 @@ use crate::text::abridge;
 /// The deepest nesting of lists and objects that is read or written.
 pub const MAX_DEPTH: usize = 128;
 
+/// A string with one escape tends to have many, and would otherwise be moved as it grew at each.
+const ROOM_AFTER_ESCAPE: usize = 128;
+
 /// How far from JSON a text may stray.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Syntax {
@@ -143,6 +146,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Steps over an opening quote, and returns the one that closes it.
+    #[inline]
     fn opening_quote(&mut self) -> Option<char> {
         let opening = self.rest().chars().next()?;
         let closing = match (opening, self.lenient) {
@@ -162,6 +166,13 @@ impl<'a> Parser<'a> {
             let rest = self.rest();
             let plain = rest.bytes().position(|byte| byte == closing_byte || byte == b'\\' || byte < b' ');
             let plain = plain.unwrap_or(rest.len());
+            // Nearly every string is all plain, and is copied in one piece.
+            if text.is_empty() && closing.is_ascii() && rest.as_bytes().get(plain) == Some(&closing_byte) {
+                self.at += plain + 1;
+                return Ok(rest[..plain].to_owned());
+            } else if text.is_empty() {
+                text.reserve(rest.len().min(plain + ROOM_AFTER_ESCAPE));
+            }
             text.push_str(&rest[..plain]);
             self.at += plain;
             match self.next_char() {
@@ -218,11 +229,13 @@ impl<'a> Parser<'a> {
         &rest[..rest.find(|character| !belongs(character)).unwrap_or(rest.len())]
     }
 
+    #[inline]
     fn next_char(&mut self) -> Option<char> {
         self.rest().chars().next().inspect(|character| self.at += character.len_utf8())
     }
 
     /// The next byte after any white space.
+    #[inline]
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
@@ -246,6 +259,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[cold]
     fn error(&self, problem: impl Into<String>) -> SyntaxError {
         let before = &self.text[..self.at];
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);

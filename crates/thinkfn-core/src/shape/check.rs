@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::bounds::Length;
 use super::problems::{Path, Problems};
 use super::scalars;
-use super::{Extra, Framing, Kind, NodeId, ROOT, Record, Shape, Text, signals_failure};
+use super::{Extra, Field, Framing, Kind, NodeId, ROOT, Record, Shape, Text, signals_failure};
 use crate::json::{self, MAX_DEPTH, Syntax, Value};
 use crate::text::abridge;
 
@@ -175,6 +175,16 @@ impl Checker<'_> {
     }
 
     fn record(&mut self, record: &Record, members: &[(String, Value)], path: &Path<'_>) -> Option<Value> {
+        // Nearly every record has just its fields, in order, which leaves nothing to match up.
+        let as_declared = |(field, (key, value)): (&Field, &(String, Value))| {
+            field.name == *key && (field.required || *value != Value::Null)
+        };
+        if members.len() == record.fields.len() && record.fields.iter().zip(members).all(as_declared) {
+            let check = |this: &mut Self, (field, (key, value)): (&Field, &(String, Value))| {
+                Some((key.clone(), this.check(field.node, value, &Path::Key(path, key))?))
+            };
+            return self.each(record.fields.iter().zip(members), check).map(Value::Object);
+        }
         let mut given: Vec<Option<&Value>> = vec![None; record.fields.len()];
         let (mut unknown, mut sound) = (Vec::new(), Some(()));
         for (at, (key, value)) in members.iter().enumerate() {
