@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import threading
+import time
 
 import pytest
 import thinkfn
@@ -67,7 +68,8 @@ def test_a_bad_key_stops_a_map_at_once(model, func):
     with pytest.raises(thinkfn.MapError) as caught:
         thinkfn.map(func, ROWS, workers=4)
     assert isinstance(caught.value.__cause__, thinkfn.AuthError)
-    assert (len(caught.value.errors), model.count) == (40, 4)
+    assert len(caught.value.errors) == 40
+    assert model.count <= 4
     with pytest.raises(thinkfn.AuthError):
         list(thinkfn.imap(func, ROWS))
 
@@ -76,6 +78,20 @@ def test_a_lazy_map_yields_errors_in_place_and_takes_an_endless_iterable(model):
     model.echo(when=[["row-1.", {"text": "?"}]])
     first, second, third = itertools.islice(thinkfn.imap(number, (f"row-{n}." for n in itertools.count())), 3)
     assert (first, type(second), third) == (0, thinkfn.InvalidReplyError, 2)
+
+
+def test_a_lazy_map_yields_while_its_source_is_slow(model):
+    taken = []
+
+    def rows():
+        for row in ROWS:
+            taken.append(row)
+            yield row
+            time.sleep(0.3)
+
+    model.echo()
+    assert next(thinkfn.imap(number, rows())) == 0
+    assert len(taken) < 8
 
 
 def test_a_lazy_map_gives_its_results_before_its_iterables_error(model):

@@ -155,6 +155,13 @@ def test_a_check_may_make_calls_but_not_be_async(model):
         thinkfn.call("Pick.", returns=int, ensure=asyncio.sleep)
 
 
+def test_a_check_that_cannot_run_is_not_a_rejection(model):
+    model.play(replies=[{"value": 3}], otherwise={"status": 401})
+    with pytest.raises(thinkfn.AuthError):
+        thinkfn.call("Pick.", returns=int, ensure=lambda n: thinkfn.call("Odd?", {"n": n}, returns=bool))
+    assert model.count == 2
+
+
 def test_an_answer_says_what_the_call_cost(model):
     model.say("9", "4")
     answer = urgency.answer("x")

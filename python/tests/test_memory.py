@@ -58,6 +58,20 @@ def test_a_durable_block_and_a_budget_cover_every_way_of_calling(model, way):
     assert model.count == 32
 
 
+def test_replies_are_recorded_even_if_a_lazy_map_is_never_read_again(model):
+    model.echo(delay_ms=100)
+    with thinkfn.durable("job"), thinkfn.budget() as spent:
+        results = thinkfn.imap(number, ROWS, workers=30)
+        next(results)
+        wait_until(lambda: spent.usage.requests == 30)
+        # It runs after all of them, on the same thread.
+        number("row-99.")
+        results.close()
+    with thinkfn.durable("job"):
+        assert thinkfn.map(number, ROWS) == list(range(30))
+    assert model.count == 31
+
+
 def test_blocks_in_other_threads_and_tasks_stay_their_own(model):
     async def task(rows):
         with thinkfn.budget() as spent:

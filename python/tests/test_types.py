@@ -3,7 +3,7 @@ import json
 import sys
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import InitVar, dataclass, field
+from dataclasses import InitVar, dataclass, field, make_dataclass
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
 from pathlib import Path
@@ -74,6 +74,16 @@ class Box(Generic[T]):
 @dataclass
 class DateBox(Box[date]):
     pass
+
+
+@dataclass
+class Shelf(Box[list[T]], Generic[T]):
+    top: T | None = None
+
+
+class Stars(pydantic.BaseModel):
+    stars: Annotated[int, Field(le=5)] = 0
+    by_year: dict[int, str] = {}
 
 
 class Movie(TypedDict):
@@ -162,6 +172,8 @@ BIG = "123456789012345678901234567890"
             '[{"title": "a"}, {"title": "b", "year": "2027-01-02"}]',
             [{"title": "a"}, {"title": "b", "year": date(2027, 1, 2)}],
         ),
+        (Shelf[float], '{"content": [1], "top": 2}', Shelf([1.0], None, 2.0)),
+        (dict[bool, int], '{"true": 1}', {True: 1}),
         (Point, '{"x": 1}', Point(1, 0.0)),
         (Json, '[1, ["2"]]', [1, [2]]),
         (Annotated[int, pydantic.AfterValidator(abs)], "-3", 3),
@@ -195,6 +207,12 @@ def test_values_come_back_as_their_type(model, hint, reply, value):
         (Annotated[int, Field(ge=1), Field(ge=0)], "0", "expected an integer (at least 1), got 0"),
         (Annotated[list[int] | None, annotated_types.Len(2)], "[1]", "expected at least 2 items, got 1"),
         (Annotated[str, Field(max_length=2)], "abc", 'expected a string (at most 2 characters), got "abc"'),
+        (Stars, '{"stars": 99}', "$.stars: expected an integer (at most 5), got 99"),
+        (
+            Stars,
+            '{"by_year": {"01": "a"}}',
+            "$.by_year.01: a key must be a string (matching the regex ^-?(0|[1-9][0-9]*)$)",
+        ),
         (dict[Currency, int], '{"yen": 1}', '$.yen: a key must be one of "us-dollar", "euro"'),
         (dict[Decimal, int], '{"1.0": 1, "1": 2}', "two of the keys are the same value, written in different ways"),
         (Line, '{"item": "tea", "unit_price": 3}', "$.unit_price: there is no such field"),
@@ -247,6 +265,13 @@ class Kitten:
         (Literal[b"a"], "a choice must be among"),
         (Annotated[date, Field(ge=1)], "can't be checked"),
         (Annotated[str, annotated_types.Predicate(str.islower)], "can't be checked"),
+        (make_dataclass("Rated", [("stars", int, Field(le=5))]), "can't be a default"),
+        (pydantic.create_model("Rated", stars=(int, Field(le=5))), "can't be a default"),
+        (
+            pydantic.create_model("Deep", a=(int, pydantic.Field(0, validation_alias=pydantic.AliasPath("p", 0)))),
+            "alias",
+        ),
+        (pydantic.create_model("Counts", a=(dict[Priority, int], ...)), "as the keys"),
         (Cat | Kitten, "have the same fields"),
     ],
 )
@@ -276,6 +301,7 @@ class Described:
     [
         ([Dog("a", "b"), Point(1)], [{"name": "a", "breed": "b"}, {"x": 1, "y": 0.0}]),
         ({"b": Currency.USD, "a": Priority.LOW}, {"a": 1, "b": "us-dollar"}),
+        (pydantic.RootModel[list[str]](["a"]), ["a"]),
         (OrderedDict(b=1, a=2), {"b": 1, "a": 2}),
         ({date(2027, 1, 2): Decimal("1.10"), 3: None}, {"2027-01-02": "1.10", "3": None}),
         ({"pear", "fig", "apple", "date"}, ["apple", "date", "fig", "pear"]),

@@ -53,8 +53,17 @@ class Field:
         given = locals()
         vars(self).update((name, given[name]) for name in _NAMES if given[name] is not None)
 
+    def __get_pydantic_json_schema__(self, core_schema: object, handler: Any) -> Schema:
+        return constrain(handler(core_schema), [self])
+
     def __repr__(self) -> str:
         return f"Field({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+
+
+def refuse_as_default(default: object) -> None:
+    """Nothing would check it there, and it would come back as the field's value."""
+    if isinstance(default, Field) or type(default).__name__ == "FieldInfo":
+        raise UnsupportedTypeError("a Field can't be a default here\nhint: write `name: Annotated[type, Field(...)]`")
 
 
 def constrain(schema: Schema, metadata: Iterable[object]) -> Schema:

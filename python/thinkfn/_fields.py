@@ -67,17 +67,22 @@ def _typed_dict_fields(kind: Any, names: Names) -> Iterator[RecordField]:
 def _declarer(kind: Any, name: str, names: Names) -> tuple[Any, Names]:
     """The class that declares the field, and the names as that class sees them."""
     owner = next((base for base in kind.__mro__ if name in getattr(base, "__annotations__", ())), kind)
-    bound = dict(names.bound)
-    # `class Page(Box[int])` binds Box's type variable.
-    for base in (base for subclass in kind.__mro__ for base in vars(subclass).get("__orig_bases__", ())):
-        outer = names._replace(bound=dict(bound))
-        variables = getattr(get_origin(base), "__parameters__", ())
-        bound.update(
-            (variable, (argument, outer)) for variable, argument in zip(variables, get_args(base), strict=False)
-        )
+    bound = _as_seen_by(owner, kind, names).bound
     nested = {name: value for name, value in vars(owner).items() if isinstance(value, type) and name[:1].isupper()}
     local = {**names.local, **nested} if nested else names.local
     return owner, _in_module(owner.__module__, names)._replace(local=local, bound=bound)
+
+
+def _as_seen_by(owner: Any, kind: Any, names: Names) -> Names:
+    """Follows the bases from `kind` to `owner`, binding each one's type variables, as `class Page(Box[int])` does."""
+    for base in () if kind is owner else vars(kind).get("__orig_bases__", kind.__bases__):
+        parent = get_origin(base) or base
+        if owner in getattr(parent, "__mro__", ()):
+            given = zip(getattr(parent, "__parameters__", ()), get_args(base), strict=False)
+            return _as_seen_by(
+                owner, parent, names._replace(bound={variable: (hint, names) for variable, hint in given})
+            )
+    return names
 
 
 def _in_module(module: str | None, names: Names) -> Names:

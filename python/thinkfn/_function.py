@@ -139,7 +139,8 @@ class Declared:
             return self._compile()
         except NameError as error:
             raise UnsupportedTypeError(
-                f"the return type of {self.source.__qualname__} isn't defined: {error}"
+                f"the return type of {self.source.__qualname__} isn't defined: {error}\n"
+                "hint: define it before the function, or at the top level of its module"
             ) from error
 
     @functools.cached_property

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from . import _fields, _scalars
-from ._constraints import Schema, constrain
+from ._constraints import Schema, constrain, refuse_as_default
 from ._errors import UnsupportedTypeError
 from ._native import ReturnType
 
@@ -170,6 +170,7 @@ class _Compiler:
         for field in _fields.fields_of(kind, names):
             self.path.append(f"{kind.__name__}.{field.name}")
             properties[field.name] = constrain(self.schema(field.hint, field.names), field.metadata)
+            refuse_as_default(field.default)
             self.path.pop()
             default = field.default.value if isinstance(field.default, enum.Enum) else field.default
             if field.required:
@@ -238,5 +239,6 @@ def _description(kind: type) -> Schema:
 def _unsupported(hint: Any) -> UnsupportedTypeError:
     return UnsupportedTypeError(
         f"a model can't be asked for {hint!r}\n"
-        "hint: use scalars, Literal, Enum, containers, dataclasses, TypedDict, NamedTuple or Pydantic models"
+        "hint: use scalars, Literal, Enum (not Flag), list, set, tuple, dict, dataclasses, TypedDict, NamedTuple "
+        "or Pydantic models"
     )

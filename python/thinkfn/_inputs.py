@@ -2,7 +2,7 @@
 
 import enum
 import os
-from collections import OrderedDict
+from collections import OrderedDict, UserString
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from typing import Any
 
@@ -25,7 +25,8 @@ def reduce(value: Any) -> tuple[object, bool]:
 
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, True
     if hasattr(kind, "model_dump"):
-        return value.model_dump(by_alias=True), True
+        dumped = value.model_dump(by_alias=True)
+        return dumped, type(dumped) is dict
     if hasattr(kind, "__attrs_attrs__"):
         return {field.name: getattr(value, field.name) for field in kind.__attrs_attrs__}, True
     if isinstance(value, tuple) and hasattr(kind, "_fields"):
@@ -44,8 +45,8 @@ def _reduce_unnamed(value: Any) -> object:
         )
     if isinstance(value, Iterator):
         raise ValueError("an iterator or open file can be read only once; pass a list or its text")
-    if isinstance(value, str):
-        return str.__str__(value)
+    if isinstance(value, (str, UserString)):
+        return str.__str__(value) if isinstance(value, str) else str(value)
     if isinstance(value, (int, float)):
         return int(value) if isinstance(value, int) else float(value)
     if isinstance(value, Set):

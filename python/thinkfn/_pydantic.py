@@ -8,7 +8,8 @@ from typing import Any
 import pydantic
 from pydantic.json_schema import GenerateJsonSchema
 
-from ._constraints import Schema, constrain
+from ._constraints import Schema, constrain, refuse_as_default
+from ._scalars import as_key
 from ._errors import UnsupportedTypeError
 
 
@@ -27,6 +28,30 @@ class _Generator(GenerateJsonSchema):
 
     def enum_schema(self, schema: Any) -> Schema:
         return {**super().enum_schema(schema), "x-names": [member.name for member in schema["members"]]}
+
+    def default_schema(self, schema: Any) -> Schema:
+        refuse_as_default(schema.get("default"))
+        return super().default_schema(schema)
+
+    def model_field_schema(self, schema: Any) -> Schema:
+        alias = schema.get("validation_alias")
+        if isinstance(alias, list) and not any(isinstance(path, list) and len(path) == 1 for path in alias):
+            raise UnsupportedTypeError(
+                f"a model can't be asked for a field at the alias path {alias}\nhint: use a plain alias"
+            )
+        return super().model_field_schema(schema)
+
+    def dict_schema(self, schema: Any) -> Schema:
+        described, keys = super().dict_schema(schema), schema.get("keys_schema", {})
+        choices = self.resolve_ref_schema(self.generate_inner(keys)).get("enum", ()) if keys else ()
+        if not all(isinstance(choice, str) for choice in choices):
+            raise UnsupportedTypeError(f"Pydantic can't read {choices} as the keys of a JSON object\nhint: use strings")
+        # Or else "1" and "01" would be two keys here, and one there.
+        return (
+            {**described, "propertyNames": as_key({"type": "integer"}, None, int)[0]}
+            if keys.get("type") == "int"
+            else described
+        )
 
     def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
         return value

@@ -48,6 +48,8 @@ def as_key(schema: Schema, build: Build | None, hint: Any) -> tuple[Schema, Buil
     if schema.get("type") in _NUMBER_KEYS and "allOf" not in schema:
         pattern, parse = _NUMBER_KEYS[schema["type"]]
         return {"pattern": pattern}, parse
+    if schema.get("type") == "boolean":
+        schema = {"enum": [True, False]}
     if "enum" in schema:
         spelled = {str(value).lower() if isinstance(value, bool) else str(value): value for value in schema["enum"]}
         return {**schema, "enum": list(spelled)}, lambda key: build(spelled[key]) if build else spelled[key]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 
-from ._native import Budget, Scope, close_stores
+from ._native import Budget, Scope, hold_stores_closed
 from ._records import Usage
 
 CURRENT: ContextVar[Scope] = ContextVar("thinkfn_scope")
@@ -18,7 +19,10 @@ CURRENT: ContextVar[Scope] = ContextVar("thinkfn_scope")
 _of_main_thread = Scope()
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=close_stores)
+    _release = functools.partial(hold_stores_closed, False)
+    os.register_at_fork(
+        before=functools.partial(hold_stores_closed, True), after_in_parent=_release, after_in_child=_release
+    )
 
 
 def current() -> Scope:

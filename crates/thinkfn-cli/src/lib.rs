@@ -9,12 +9,16 @@ mod text;
 
 use std::ffi::OsString;
 use std::pin::pin;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use futures_util::future::{Either, select};
 use thinkfn::dynamic::runtime;
+use tokio::sync::Notify;
 
 use crate::failure::{Failure, Outcome};
+
+const TIME_TO_TIDY_UP: Duration = Duration::from_millis(800);
 
 /// Call a language model like a typed function.
 #[derive(Parser)]
@@ -62,14 +66,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 /// Blocks on `work` until it ends or Ctrl-C drops it, which stops its requests.
 fn until_interrupted<T, E: Into<Failure>>(work: impl Future<Output = Result<T, E>>) -> Outcome<T> {
-    let interrupt = runtime::run(async {
-        if tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending::<()>().await;
-        }
-        Ok(())
+    static INTERRUPT: Notify = Notify::const_new();
+    let _ = ctrlc::set_handler(|| {
+        INTERRUPT.notify_one();
+        // It may be stuck writing to a pipe that nobody reads.
+        std::thread::sleep(TIME_TO_TIDY_UP);
+        std::process::exit(Failure::Interrupted.report().into());
     });
-    match runtime::block_on(select(pin!(interrupt), pin!(work))) {
-        Either::Left((interrupt, _)) => Err(interrupt.map_or_else(Failure::from, |()| Failure::Interrupted)),
+    match runtime::block_on(select(pin!(INTERRUPT.notified()), pin!(work))) {
+        Either::Left(_) => Err(Failure::Interrupted),
         Either::Right((outcome, _)) => outcome.map_err(Into::into),
     }
 }

@@ -33,15 +33,23 @@ pub(crate) fn read(path: &Path) -> Outcome<Vec<u8>> {
 /// The encoding of some text, for where it has no byte-order mark.
 pub(crate) fn encoding_of(text: impl Read) -> io::Result<&'static Encoding> {
     let (mut text, mut detector) = (BufReader::new(text), EncodingDetector::new(Iso2022JpDetection::Deny));
-    let (mut evidence, mut accents) = (0, 0_u128);
+    let (mut evidence, mut accents, mut utf8_lead) = (0, 0_u128, 0_isize);
     while evidence < ENOUGH_EVIDENCE && !text.fill_buf()?.is_empty() {
         let length = text.buffer().len();
         evidence += if detector.feed(text.buffer(), false) { length } else { 0 };
         accents =
             text.buffer().iter().filter_map(|byte| byte.checked_sub(128)).fold(accents, |seen, bit| seen | 1 << bit);
+        for chunk in text.buffer().utf8_chunks() {
+            utf8_lead += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count() as isize
+                - chunk.invalid().len().min(1) as isize;
+        }
         text.consume(length);
     }
     detector.feed(&[], evidence < ENOUGH_EVIDENCE);
+    // One stray byte rules UTF-8 out for the detector, which would garble the rest rather than have that byte reported.
+    if utf8_lead > 0 {
+        return Ok(encoding_rs::UTF_8);
+    }
     // With few kinds of accent to go on, a Western domain as the hint keeps `£` and `è` from being read as `Ł` and `č`.
     Ok(detector.guess((accents.count_ones() < 5).then_some(b"fr"), Utf8Detection::Allow))
 }

@@ -135,7 +135,9 @@ impl Error {
     /// Whether any other call made in the same way would fail too, as with a bad key.
     pub fn dooms_every_call(&self) -> bool {
         use ErrorKind::{Auth, Billing, Budget, Cancelled, Config, Store, Undecided, UnsupportedType};
-        matches!(self.kind(), Auth | Billing | Budget | Cancelled | Config | Store | Undecided | UnsupportedType)
+        // A 403 may be a gateway's filter objecting to this one input.
+        self.status() != Some(403)
+            && matches!(self.kind(), Auth | Billing | Budget | Cancelled | Config | Store | Undecided | UnsupportedType)
     }
 
     /// What happened.

@@ -5,7 +5,7 @@
 //! [`signals_failure`], and they can only get a reply refused.
 
 use crate::json::{self, Number, Syntax, Value};
-use crate::shape::{Source, WRAPPER_KEY, signals_failure};
+use crate::shape::{Source, WRAPPER_KEY, is_no_wrapper, signals_failure};
 use crate::{Framing, Problems, Shape};
 
 /// The longest reply that is read: about thirty times what any model can write at once.
@@ -17,10 +17,13 @@ const MAX_BARE_BYTES: usize = 1000;
 /// Each word of a lead-in is tried as an answer, so a longer one is sent back instead.
 const MAX_LEAD_IN_BYTES: usize = 64 << 10;
 
-const FENCE: &str = "```";
+const MAX_LEAD_IN_NUMBERS: usize = 16;
+const MAX_COURTESY_WORDS: usize = 3;
+
+const FENCES: [&str; 2] = ["```", "~~~"];
 const REASONING_TAGS: [(&str, &str); 2] = [("<think>", "</think>"), ("<thinking>", "</thinking>")];
-const EMPHASIS: [(&str, &str); 7] =
-    [("*", "*"), ("_", "_"), ("`", "`"), ("\"", "\""), ("'", "'"), ("“", "”"), ("‘", "’")];
+const EMPHASIS: [(&str, &str); 9] =
+    [("*", "*"), ("_", "_"), ("`", "`"), ("\"", "\""), ("'", "'"), ("“", "”"), ("‘", "’"), ("(", ")"), ("[", "]")];
 
 impl Shape {
     /// The one value that `reply` gives, or everything that keeps it from giving one.
@@ -64,19 +67,12 @@ fn trim(text: &str) -> &str {
     })
 }
 
-/// What follows a leading reasoning block.
-fn after_reasoning(reply: &str) -> Result<&str, Problems> {
+/// What follows any leading reasoning blocks.
+fn after_reasoning(mut reply: &str) -> Result<&str, Problems> {
+    while let Some((_, closing)) = REASONING_TAGS.iter().find(|(opening, _)| reply.starts_with(opening)) {
+        reply = trim(reply.split_once(closing).ok_or_else(|| Problems::one("the reasoning never ends"))?.1);
+    }
     for (opening, closing) in REASONING_TAGS {
-        if let Some(reasoning) = reply.strip_prefix(opening) {
-            let (_, answer) = reasoning.split_once(closing).ok_or_else(|| Problems::one("the reasoning never ends"))?;
-            let answer = trim(answer);
-            let reasons_again = REASONING_TAGS.iter().any(|(opening, _)| answer.starts_with(opening));
-            return if reasons_again {
-                Err(Problems::one("there is more than one reasoning block"))
-            } else {
-                Ok(answer)
-            };
-        }
         // Some servers drop the opening tag, which leaves no way to know where the answer begins.
         if let Some((before, after)) = reply.split_once(closing)
             && !before.contains(opening)
@@ -99,7 +95,9 @@ impl Reader<'_> {
         let as_json = match json::parse(text, Syntax::Lenient) {
             Ok(value) => self.unwrapped(&value),
             Err(error) if text.starts_with(['{', '[']) => Err(Problems::one(format!("the JSON is not valid: {error}"))),
-            Err(_) => Err(Problems::one("the reply is not just the value: send it once, with nothing before or after")),
+            Err(_) => Err(Problems::one(
+                "the reply is not just the value: send it once, as JSON, with nothing before or after",
+            )),
         };
         match as_json {
             // Python's `None` or the label "none"? Only JSON's own spelling settles it.
@@ -116,7 +114,7 @@ impl Reader<'_> {
         let check = |value| self.shape.check(value, Source::Json, self.framing);
         match value.members() {
             [(key, inner)] if self.framing.wrapped && key == WRAPPER_KEY => check(inner),
-            [(key, inner)] if !self.shape.claims_key(key) && !signals_failure(key) && !is_schema(key, inner) => {
+            [(key, inner)] if !self.shape.claims_key(key) && !is_no_wrapper(key) && !is_schema(key, inner) => {
                 check(value).or_else(|problems| {
                     check(inner).map_err(|inside| if is_container(inner) { inside } else { problems })
                 })
@@ -136,12 +134,14 @@ impl Reader<'_> {
         {
             return self.unwrapped(&json::parse(code, Syntax::Lenient).ok()?).ok();
         }
-        let mut had_full_stop = false;
+        let (mut had_full_stop, is_bracketed) = (false, text.contains(['(', '[']));
         while text.len() <= MAX_BARE_BYTES {
             if let Some(value) = self.bare(text) {
                 // Where a fraction is allowed, `3.` may be the start of `3.5`.
                 let may_be_cut = had_full_stop && Number::parse(text).is_some_and(|number| number.is_plain_integer());
-                return (!may_be_cut || value.to_text() == text).then_some(value);
+                // `(5)` is how accountants write -5, and `[5]` is a list or a footnote.
+                let may_differ = is_bracketed && Number::parse(text).is_some();
+                return (!may_differ && (!may_be_cut || value.to_text() == text)).then_some(value);
             }
             let unpaired =
                 EMPHASIS.iter().find_map(|(opening, closing)| text.strip_prefix(opening)?.strip_suffix(closing));
@@ -150,7 +150,7 @@ impl Reader<'_> {
                 None if had_full_stop => break,
                 None => {
                     had_full_stop = true;
-                    text.strip_suffix(['.', '!'])?
+                    text.strip_suffix(['.', '!', '。'])?
                 }
             };
         }
@@ -160,14 +160,33 @@ impl Reader<'_> {
     /// Reads a value that ends the reply, after words that introduce it and offer no other answer.
     fn after_lead_in(&self, reply: &str) -> Option<Result<Value, Problems>> {
         let (lead_in, body) = fenced(reply).or_else(|| introduced(reply))?;
-        if lead_in.len() > MAX_LEAD_IN_BYTES || !has_only_placeholders(lead_in) || signals_failure(lead_in) {
+        if lead_in.len() > MAX_LEAD_IN_BYTES
+            || !is_plain_prose(lead_in)
+            || has_remark(lead_in)
+            || signals_failure(lead_in)
+        {
             return None;
         }
         let value = match self.alone(trim(body)) {
             Ok(value) => value,
             problems => return Some(problems),
         };
-        let words = lead_in.split(|character: char| character.is_whitespace() || ",;:()?`".contains(character));
+        // `{}` after a sentence is how a refusal fills in for an answer, and a number that the value doesn't account for may
+        // be another answer, or how many items were left out.
+        let (written, length) = (value.to_json(), value.items().len().to_string());
+        let numbers = lead_in.split(|character: char| !character.is_ascii_digit()).filter(|number| !number.is_empty());
+        let is_stand_in = matches!(written.as_str(), "{}" | "[]" | "null")
+            && lead_in.split_whitespace().count() > 1
+            && !lead_in.contains(':');
+        if is_stand_in
+            || numbers
+                .take(MAX_LEAD_IN_NUMBERS + 1)
+                .enumerate()
+                .any(|(at, number)| at == MAX_LEAD_IN_NUMBERS || (number != length && !written.contains(number)))
+        {
+            return None;
+        }
+        let words = lead_in.split(|character: char| character.is_whitespace() || ",;:()?`~".contains(character));
         let mut pieces = lead_in.lines().chain(words).map(trim).filter(|piece| !piece.is_empty());
         let has_rival = pieces.any(|piece| self.alone(piece).is_ok_and(|other| other != value));
         Some(if has_rival { Err(Problems::one("the reply holds more than one possible answer")) } else { Ok(value) })
@@ -176,9 +195,9 @@ impl Reader<'_> {
 
 /// Splits a reply that ends in a code fence into what precedes the code, tag included, and the code.
 fn fenced(reply: &str) -> Option<(&str, &str)> {
-    let inside = reply.strip_suffix(FENCE)?.trim_end_matches('`');
-    let opening = inside.find(FENCE)?;
-    let code = inside[opening..].trim_start_matches('`').trim_start_matches(' ');
+    let fence = FENCES.into_iter().find(|fence| reply.ends_with(fence))?;
+    let inside = reply.trim_end_matches(&fence[..1]);
+    let code = inside[inside.find(fence)?..].trim_start_matches(&fence[..1]).trim_start_matches(' ');
     let tag = code.find(|character: char| !character.is_ascii_alphanumeric()).unwrap_or(code.len());
     let (tag, after_tag) = code.split_at(tag);
     // On the same line as the code, only `json` is sure to be a tag: in ```not spam```, `not` isn't one.
@@ -197,13 +216,26 @@ fn introduced(reply: &str) -> Option<(&str, &str)> {
         return introduces.then(|| reply.split_at(at));
     }
     let (lead_in, last_line) = reply.rsplit_once('\n')?;
-    lead_in.trim_end().ends_with(':').then_some((lead_in, last_line))
+    // More than one word may be a sentence that the value completes, as in `The opposite of:`.
+    (lead_in.trim_end().ends_with(':') && lead_in.split_whitespace().count() == 1).then_some((lead_in, last_line))
 }
 
-/// Whether the only brackets are like `{name}`. Any other may be another answer, or the start of a cut-off one.
-fn has_only_placeholders(lead_in: &str) -> bool {
-    lead_in.matches(FENCE).count() <= 1
-        && lead_in.match_indices(['{', '[']).all(|(at, _)| is_placeholder(&lead_in[at..]))
+/// Whether it has no tag or comment, which may open some reasoning or say that items were left out, and no brackets but
+/// those of `{name}` and `list[str]`: any other may be another answer, or the start of a cut-off one.
+fn is_plain_prose(lead_in: &str) -> bool {
+    let is_harmless = |(at, bracket): (usize, &str)| {
+        is_placeholder(&lead_in[at..]) && (bracket == "{" || lead_in[..at].ends_with(char::is_alphabetic))
+    };
+    FENCES.iter().map(|fence| lead_in.matches(fence).count()).sum::<usize>() <= 1
+        && !["<", "//", "/*"].iter().any(|mark| lead_in.contains(mark))
+        && lead_in.match_indices(['{', '[']).all(is_harmless)
+}
+
+/// Whether it has a second sentence, besides the one that introduces the value, that says more than `Sure!` does.
+fn has_remark(lead_in: &str) -> bool {
+    let ends_sentence = |word: &&str| word.ends_with(['.', '!', '?']);
+    let words: Vec<_> = lead_in.split_whitespace().collect();
+    words.split_inclusive(ends_sentence).filter(|sentence| sentence.len() > MAX_COURTESY_WORDS).count() > 1
 }
 
 /// Whether `text`, which starts with a bracket, starts with one word in brackets.

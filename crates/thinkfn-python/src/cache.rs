@@ -22,6 +22,6 @@ pub(crate) fn cache_groups(function: Option<String>, older_than: f64, clear: boo
 }
 
 #[pyfunction]
-pub(crate) fn close_stores() {
-    thinkfn::dynamic::close_stores();
+pub(crate) fn hold_stores_closed(is_held: bool) {
+    thinkfn::dynamic::hold_stores_closed(is_held);
 }

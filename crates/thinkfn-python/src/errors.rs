@@ -61,11 +61,13 @@ pub(crate) fn raised(py: Python<'_>, exception: PyErr) -> Error {
     status.into_iter().fold(Error::new(kind, message), Error::with_status).with_source(Raised(exception))
 }
 
-/// An exception from a check or a constructor, which rejects the reply.
+/// An exception from a check or a constructor, which rejects the reply, unless it says that the check itself couldn't run.
 pub(crate) fn rejection(py: Python<'_>, reason: String, exception: PyErr) -> Error {
-    match exception.is_instance_of::<PyException>(py) {
-        true => Error::new(ErrorKind::InvalidReply, reason).with_source(exception),
-        false => raised(py, exception),
+    match raised(py, exception.clone_ref(py)) {
+        error if error.dooms_every_call() || matches!(error.kind(), ErrorKind::Transient | ErrorKind::NotRecorded) => {
+            error
+        }
+        _ => Error::new(ErrorKind::InvalidReply, reason).with_source(exception),
     }
 }
 

@@ -25,7 +25,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::cache::{cache_groups, close_stores};
+    use crate::cache::{cache_groups, hold_stores_closed};
     #[pymodule_export]
     use crate::client::{SavedClient, configure, has_backend, is_built_in, register_backend, unregister_backend};
     #[pymodule_export]

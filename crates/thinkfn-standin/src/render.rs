@@ -41,6 +41,7 @@ impl Format {
     pub(crate) fn error(self, reply: &Reply) -> Value {
         let (anthropic, openai, code) = match reply.status.unwrap_or(529) {
             401 => ("authentication_error", "invalid_request_error", Some("invalid_api_key")),
+            402 => ("billing_error", "insufficient_quota", Some("insufficient_quota")),
             403 => ("permission_error", "invalid_request_error", None),
             404 => ("not_found_error", "invalid_request_error", Some("model_not_found")),
             429 => ("rate_limit_error", "requests", Some("rate_limit_exceeded")),

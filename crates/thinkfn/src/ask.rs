@@ -75,6 +75,7 @@ pub async fn ask<T>(
         scope: &scope,
         memory,
         flights: Vec::new(),
+        is_journalled: false,
         account,
         accept,
     };
@@ -89,6 +90,8 @@ struct Asking<'a, Accept> {
     memory: Memory<'a>,
     /// Held until the answer is in the cache, so that an identical call in between still finds them.
     flights: Vec<Flight>,
+    /// Whether the last reply was recorded in the durable job as it arrived.
+    is_journalled: bool,
     account: Account<'a>,
     accept: Accept,
 }
@@ -96,7 +99,7 @@ struct Asking<'a, Accept> {
 impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
     async fn recall_or_ask(&mut self) -> Result<(T, Value)> {
         let (shape, accept) = (&self.question.shape, &self.accept);
-        let check = |text: &str| check(shape, text, Framing::default(), accept);
+        let check = |text: &str, framing| check(shape, text, framing, accept);
         if let Some(recalled) = self.memory.replay(check)? {
             self.account.recalled(Source::Recording, recalled.model);
             return Ok(recalled.checked);
@@ -113,7 +116,12 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
                 .await
                 .map(|(checked, route)| (checked, Some(route), Source::Model))?,
         };
-        self.memory.keep(&checked.1, source, route.or(routes.first()).map(|route| &*route.name), self.account.model());
+        self.memory.keep(
+            &checked.1,
+            (source, self.is_journalled || source == Source::Journal),
+            route.or(routes.first()).map(|route| &*route.name),
+            self.account.model(),
+        );
         Ok(checked)
     }
 
@@ -206,12 +214,20 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             keep_warm: settings.keep_warm(),
         };
         let retries = Retries::new(settings.get(|settings| &settings.transport_retries).copied(), has_fallback);
-        let delivery = Delivery { route: route.clone(), request, retries, scope: self.scope.clone() };
+        let delivery = Delivery {
+            route: route.clone(),
+            request,
+            retries,
+            scope: self.scope.clone(),
+            framing,
+            receipt: self.memory.receipt(),
+        };
         let delivered = match self.memory.is_cached() {
             true => self.flights.push_mut(Flight::join(delivery)).landed().await,
             false => delivery.send().await,
         };
         self.account.usage += delivered.usage;
+        self.is_journalled = delivered.is_journalled;
         Ok((delivered.outcome?, framing))
     }
 

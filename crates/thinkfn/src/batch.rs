@@ -54,11 +54,16 @@ impl Batch {
         Ok(Arc::new(Self { journal: journal.clone(), round: Mutex::default() }))
     }
 
+    /// Whether any has been submitted, and its results not yet used.
+    pub fn is_unfinished(&self) -> Result<bool> {
+        Ok(!self.journal.pending_batches()?.is_empty() || self.journal.has_batch_results()?)
+    }
+
     /// Settles a submission that was interrupted: it became the batch `remote_id`, or else it never arrived.
     pub fn resolve(&self, remote_id: Option<&str>) -> Result<()> {
         let uncertain = self.journal.pending_batches()?.into_iter().find(|pending| pending.remote_id.is_none());
         uncertain.iter().try_for_each(|uncertain| match remote_id {
-            Some(remote_id) => self.journal.confirm_batch(uncertain.id, remote_id),
+            Some(_) => self.journal.confirm_batch(uncertain.id, remote_id),
             None => self.journal.forget_batch(uncertain.id),
         })
     }
@@ -95,7 +100,7 @@ impl Batch {
     }
 
     pub(crate) async fn reply(&self, delivery: &Delivery) -> Result<Reply> {
-        let (batches, digest) = (batches_of(&delivery.route)?, delivery.digest());
+        let (batches, digest) = (batches_of(&delivery.route)?, delivery.digest(""));
         for attempt in 1..=TRIES {
             let id = format!("{}-{attempt}", hex(&digest[..16]));
             let Some(result) = self.journal.batch_result(&id)? else {
@@ -107,6 +112,10 @@ impl Batch {
                 .map_err(|error| Error::new(ErrorKind::Store, error.to_string()))?;
             match batches.reply(&result) {
                 Err(error) if error.kind() == ErrorKind::Transient && attempt < TRIES => {}
+                // It is stored, and must not keep every later run from reaching the other results.
+                Err(error) if error.dooms_every_call() => {
+                    return Err(Error::new(ErrorKind::Transient, error.message()));
+                }
                 outcome => return outcome,
             }
         }
@@ -153,7 +162,7 @@ async fn submit(queue: &Queue, journal: &Journal) -> Result<()> {
     let once = || async {
         let intent = journal.intend_batch(&route.name, route.model.as_deref())?;
         match batches.submit(prepared.clone()).await {
-            Ok(remote_id) => journal.confirm_batch(intent, &remote_id),
+            Ok(remote_id) => journal.confirm_batch(intent, Some(&remote_id)),
             // A gateway's 5xx may come after the provider has taken the batch; 529 is the provider's own refusal.
             Err(error) if matches!(error.status(), Some(..500 | 529)) => journal.forget_batch(intent).and(Err(error)),
             Err(error) => Err(undecided(&route.name).map_message(|message| format!("{message} ({})", error.message()))),
@@ -165,7 +174,15 @@ async fn submit(queue: &Queue, journal: &Journal) -> Result<()> {
 async fn collect(route: &Route, remote_id: &str, id: i64, journal: &Journal) -> Result<Usage> {
     let (batches, mut pause) = (batches_of(route)?, FIRST_POLL);
     let paths = loop {
-        match patiently(|| batches.state(remote_id)).await? {
+        let state = patiently(|| batches.state(remote_id)).await;
+        if state
+            .as_ref()
+            .is_err_and(|error| matches!(error.status(), Some(400 | 404)) || error.kind() == ErrorKind::Request)
+        {
+            journal.confirm_batch(id, None)?;
+            return Err(Error::new(ErrorKind::Undecided, format!("{} knows no batch called {remote_id}", route.name)));
+        }
+        match state? {
             BatchState::Running => tokio::time::sleep(pause).await,
             BatchState::Ended(paths) => break paths,
             BatchState::Rejected(error) => return journal.forget_batch(id).and(Err(error)),

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use thinkfn_backends::{Limiter, Reply, Request, runtime};
+use thinkfn_backends::{Limiter, Reply, Request, Stop, runtime};
+use thinkfn_core::Framing;
 use thinkfn_core::retry::{RATE_LIMITED, Retries};
 
+use crate::memory::{Kept, Receipt};
 use crate::settings::Route;
 use crate::{Error, ErrorKind, Result, Scope, Usage};
 
@@ -13,6 +15,8 @@ pub(crate) struct Delivery {
     pub(crate) request: Request,
     pub(crate) retries: Retries,
     pub(crate) scope: Scope,
+    pub(crate) framing: Framing,
+    pub(crate) receipt: Option<Receipt>,
 }
 
 /// A reply or a failure, with what all its tries used.
@@ -20,6 +24,7 @@ pub(crate) struct Delivery {
 pub(crate) struct Delivered {
     pub(crate) outcome: Result<Reply>,
     pub(crate) usage: Usage,
+    pub(crate) is_journalled: bool,
 }
 
 impl Delivery {
@@ -29,21 +34,37 @@ impl Delivery {
     pub(crate) async fn send(self) -> Delivered {
         #[cfg(feature = "store")]
         if let Some(batch) = self.scope.batch() {
-            return Delivered { outcome: Box::pin(batch.reply(&self)).await, usage: Usage::default() };
+            return Delivered {
+                outcome: Box::pin(batch.reply(&self)).await,
+                usage: Usage::default(),
+                is_journalled: false,
+            };
         }
         if !self.route.is_built_in {
             return self.keep_trying(None).await;
         }
         let limiter = Limiter::of(&[&self.route.name, self.route.backend.address()].concat());
         let delivered = runtime::run(async { Ok(self.keep_trying(Some(limiter)).await) }).await;
-        delivered.unwrap_or_else(|error| Delivered { outcome: Err(error), usage: Usage::default() })
+        delivered.unwrap_or_else(|error| Delivered {
+            outcome: Err(error),
+            usage: Usage::default(),
+            is_journalled: false,
+        })
     }
 
     async fn keep_trying(mut self, limiter: Option<Arc<Limiter>>) -> Delivered {
         let mut usage = Usage::default();
         let outcome = self.tries(limiter.as_deref(), &mut usage).await;
         let scrub = |error| self.request.api_key.iter().fold(error, |error, key| key.scrub(error));
-        Delivered { outcome: outcome.map_err(scrub), usage }
+        let finished = outcome.as_ref().ok().filter(|reply| reply.stop == Stop::Finished);
+        if let Some((record, reply)) = self.receipt.as_ref().zip(finished) {
+            record(&Kept {
+                text: reply.text.clone(),
+                framing: self.framing,
+                model: reply.model.clone().or(self.route.model.clone()),
+            });
+        }
+        Delivered { outcome: outcome.map_err(scrub), usage, is_journalled: self.receipt.is_some() }
     }
 
     async fn tries(&mut self, limiter: Option<&Limiter>, usage: &mut Usage) -> Result<Reply> {
@@ -81,12 +102,12 @@ impl Delivery {
         }
     }
 
-    /// A digest of everything that the reply depends on.
-    pub(crate) fn digest(&self) -> [u8; 32] {
-        let Request { system, prompt, schema, attempt, model, effort, max_tokens, .. } = &self.request;
-        let options = format!("{attempt} {model:?} {effort:?} {max_tokens:?}");
+    /// A digest of what is asked of which model, and of anything `more`.
+    pub(crate) fn digest(&self, more: &str) -> [u8; 32] {
+        let Request { system, prompt, schema, attempt, model, effort, .. } = &self.request;
+        let options = format!("{attempt} {model:?} {effort:?}");
         let schema = schema.as_ref().map_or("", |schema| schema.get());
-        let parts = [&*self.route.name, self.route.backend.address(), &options, system, prompt, schema];
+        let parts = [&*self.route.name, more, &options, system, prompt, schema];
         thinkfn_core::text::digest(parts.map(str::as_bytes))
     }
 

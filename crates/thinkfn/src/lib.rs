@@ -97,5 +97,5 @@ pub mod dynamic {
     pub use crate::streaming::stream;
     pub use crate::testing::{Replies, Scripted, is_called};
     #[cfg(feature = "store")]
-    pub use crate::{batch::Batch, store::close_all as close_stores};
+    pub use crate::{batch::Batch, store::hold_closed as hold_stores_closed};
 }

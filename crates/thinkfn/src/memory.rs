@@ -2,6 +2,7 @@
 //! the cache. Whatever is recalled is checked again.
 
 use thinkfn_backends::Question;
+use thinkfn_core::Framing;
 use thinkfn_core::json::Value;
 
 use crate::recordings::Recording;
@@ -10,11 +11,14 @@ use crate::settings::{Resolved, Route};
 use crate::store::Stored;
 use crate::{Error, ErrorKind, Record, Result, Scope, Source};
 
-/// An answer as it is kept: free text as it is, and anything else as compact JSON.
+/// An answer as it is kept: a reply as it came, or else free text as it is and any other value as compact JSON.
 pub(crate) struct Kept {
     pub(crate) text: String,
+    pub(crate) framing: Framing,
     pub(crate) model: Option<String>,
 }
+
+pub(crate) type Receipt = Box<dyn Fn(&Kept) + Send + Sync>;
 
 pub(crate) struct Recalled<Checked> {
     pub(crate) checked: Checked,
@@ -23,8 +27,11 @@ pub(crate) struct Recalled<Checked> {
 
 impl Kept {
     /// The inner error says why the answer no longer fits; the outer one ends the call.
-    pub(crate) fn check<Checked>(self, check: impl Fn(&str) -> Result<Checked>) -> Result<Result<Recalled<Checked>>> {
-        match check(&self.text) {
+    pub(crate) fn check<Checked>(
+        self,
+        check: impl Fn(&str, Framing) -> Result<Checked>,
+    ) -> Result<Result<Recalled<Checked>>> {
+        match check(&self.text, self.framing) {
             Err(error) if error.kind() != ErrorKind::InvalidReply => Err(error),
             checked => Ok(checked.map(|checked| Recalled { checked, model: self.model })),
         }
@@ -55,12 +62,7 @@ impl<'a> Memory<'a> {
             recording: if is_real { Recording::of(settings, question)? } else { None },
             is_cached,
             #[cfg(feature = "store")]
-            stored: Stored::new(
-                settings,
-                question,
-                scope.journal().filter(|_| is_real).map(|journal| &**journal),
-                is_cached,
-            ),
+            stored: Stored::new(settings, question, scope.journal().filter(|_| is_real), is_cached),
         })
     }
 
@@ -69,7 +71,10 @@ impl<'a> Memory<'a> {
     }
 
     /// The recorded answer. It comes before any back end is looked for, since replaying needs none.
-    pub(crate) fn replay<Checked>(&self, check: impl Fn(&str) -> Result<Checked>) -> Result<Option<Recalled<Checked>>> {
+    pub(crate) fn replay<Checked>(
+        &self,
+        check: impl Fn(&str, Framing) -> Result<Checked>,
+    ) -> Result<Option<Recalled<Checked>>> {
         let Some(recording) = self.recording.as_ref().filter(|recording| recording.mode != Record::All) else {
             return Ok(None);
         };
@@ -84,7 +89,7 @@ impl<'a> Memory<'a> {
     pub(crate) fn recall<Checked>(
         &mut self,
         routes: &[Route],
-        check: impl Fn(&str) -> Result<Checked>,
+        check: impl Fn(&str, Framing) -> Result<Checked>,
     ) -> Result<Option<(Recalled<Checked>, Source)>> {
         #[cfg(feature = "store")]
         return self.stored.recall(routes, check);
@@ -92,15 +97,30 @@ impl<'a> Memory<'a> {
         Ok(None)
     }
 
+    /// What records a reply in the durable job the moment it arrives, whether or not its caller is still there.
+    pub(crate) fn receipt(&self) -> Option<Receipt> {
+        #[cfg(feature = "store")]
+        return self.stored.receipt();
+        #[cfg(not(feature = "store"))]
+        None
+    }
+
     /// Nothing here fails the call, whose answer has been paid for.
     #[cfg_attr(not(feature = "store"), expect(unused_variables, reason = "only the store minds the source"))]
-    pub(crate) fn keep(&self, value: &Value, source: Source, backend: Option<&str>, model: Option<&str>) {
+    pub(crate) fn keep(
+        &self,
+        value: &Value,
+        (source, is_journalled): (Source, bool),
+        backend: Option<&str>,
+        model: Option<&str>,
+    ) {
         let kept = || Kept {
             text: if self.question.shape.is_text() { value.to_text().into_owned() } else { value.to_json() },
+            framing: Framing::default(),
             model: model.map(str::to_owned),
         };
         #[cfg(feature = "store")]
-        self.stored.keep(kept, source);
+        self.stored.keep(kept, source, is_journalled);
         if let Some(recording) = &self.recording
             && let Err(error) = recording.write(&kept(), backend, self.question)
         {

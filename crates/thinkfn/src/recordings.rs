@@ -63,7 +63,7 @@ impl<'a> Recording<'a> {
 
     pub(crate) fn read(&self) -> Option<Kept> {
         let entry = Entry::read(&self.path())?;
-        Some(Kept { text: entry.answer?, model: entry.model })
+        Some(Kept { text: entry.answer?, framing: Framing::default(), model: entry.model })
     }
 
     pub(crate) fn write(&self, kept: &Kept, backend: Option<&str>, question: &Question) -> io::Result<()> {

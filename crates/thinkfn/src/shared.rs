@@ -34,7 +34,8 @@ fn in_flight() -> MutexGuard<'static, HashMap<[u8; 32], Weak<Sent>>> {
 
 impl Flight {
     pub(crate) fn join(delivery: Delivery) -> Self {
-        let digest = delivery.digest();
+        let digest =
+            delivery.digest(&format!("{} {:?}", delivery.route.backend.address(), delivery.request.max_tokens));
         let mut in_flight = in_flight();
         if let Some(sent) = in_flight.get(&digest).and_then(Weak::upgrade) {
             return Self { sent, own: Some(delivery) };
@@ -46,7 +47,8 @@ impl Flight {
     }
 
     pub(crate) async fn landed(&mut self) -> Delivered {
-        let delivered = self.sent.delivered.clone().await;
+        let mut delivered = self.sent.delivered.clone().await;
+        delivered.is_journalled &= self.own.is_none();
         // Another caller's budget, key or code is no reason for this one to fail.
         let is_personal =
             |kind| matches!(kind, ErrorKind::Budget | ErrorKind::Auth | ErrorKind::Billing | ErrorKind::Cancelled);

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, Method, Response, Url, redirect};
+use thinkfn_core::text::abridge;
 use thinkfn_core::{Error, ErrorKind, Result};
 
 use super::faults;
 use crate::{PerProcess, Secret};
 
+const MAX_MESSAGE_BYTES: usize = 1000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Honours the proxy variables and the system's certificates.
@@ -134,7 +136,11 @@ impl Endpoint {
     /// Names the back end in an error, and takes the key out of it.
     pub(crate) fn explain(&self, error: Error) -> Error {
         let error = error.map_message(|message| format!("{} at {}: {message}", self.backend, self.address));
-        self.key.iter().fold(error, |error, key| key.scrub(error))
+        // Only now, since a cut through the key would hide it from the search.
+        self.key
+            .iter()
+            .fold(error, |error, key| key.scrub(error))
+            .map_message(|message| abridge(message, MAX_MESSAGE_BYTES).into())
     }
 
     fn is_plain_loopback(&self) -> bool {

@@ -5,11 +5,10 @@ use std::time::{Duration, SystemTime};
 use reqwest::Response;
 use reqwest::header::HeaderMap;
 use thinkfn_core::json::{self, Syntax, Value};
-use thinkfn_core::text::{abridge, printable};
+use thinkfn_core::text::printable;
 use thinkfn_core::{Error, ErrorKind};
 
 const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
-const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// Codes that come with a 429 or a 400, but that no wait will cure.
 const OUT_OF_CREDIT: &[&str] = &[
@@ -88,7 +87,7 @@ fn classify(status: Option<u16>, body: &Value, headers: &HeaderMap) -> Error {
         _ => REQUEST,
     };
     let request = header("request-id").or(header("x-request-id")).map(|id| format!(" (request {id})"));
-    let message = format!("HTTP {status}: {}{}", abridge(&said, MAX_MESSAGE_BYTES), request.unwrap_or_default());
+    let message = format!("HTTP {status}: {said}{}", request.unwrap_or_default());
     Error::new(kind, printable(&message)).with_hint(hint).with_status(status).with_retry_after(retry_after)
 }
 

@@ -7,7 +7,7 @@ use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use sse_stream::SseByteStream;
 use thinkfn_core::json::{self, Syntax, Value};
-use thinkfn_core::text::{abridge, printable};
+use thinkfn_core::text::printable;
 use thinkfn_core::{Error, ErrorKind, Result};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -18,6 +18,7 @@ use crate::{Reply, Request};
 
 /// Events take about sixty times the bytes of the text that they carry.
 const MAX_BODY_BYTES: usize = 128 << 20;
+const MAX_QUOTED_BYTES: usize = 64 << 10;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn read(wire: Wire, response: Response, request: &Request) -> Result<Reply> {
@@ -97,7 +98,10 @@ fn decode(text: &str) -> Result<Value> {
     json::parse(text, Syntax::Strict).map_err(|_| {
         Error::new(
             ErrorKind::Transient,
-            format!("the server sent something other than JSON: {}", printable(&abridge(text, 200))),
+            format!(
+                "the server sent something other than JSON: {}",
+                printable(&text[..text.floor_char_boundary(MAX_QUOTED_BYTES)])
+            ),
         )
         .with_hint("check the address")
     })

@@ -87,6 +87,12 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let file = arguments.file.canonicalize().unwrap_or_else(|_| arguments.file.clone());
     let name = format!("thinkfn map {} {}", file.display(), hex(&sha256(arguments.prompt.trim().as_bytes())[..8]));
     let scope = if arguments.fresh { Scope::current().durable_afresh(&name) } else { Scope::current().durable(&name) }?;
+    if !arguments.batch && Batch::of(&scope)?.is_unfinished()? {
+        return Err(Failure::usage(
+            "this job has a batch that is paid for and not yet used",
+            "run it again with --batch",
+        ));
+    }
     let budget = arguments.budget.clone().unwrap_or_else(Budget::unlimited);
     let job = Job { arguments, table, client: Client::current(), settings, question };
 
@@ -99,7 +105,8 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         }
     });
     if matches!(outcome, Err(Failure::Interrupted)) {
-        output::note("Stopped. Nothing that was paid for is lost: run the same command to go on.");
+        let but = if arguments.fresh { ", without --fresh," } else { "" };
+        output::note(&format!("Stopped. The answers so far are kept: run the same command{but} to go on."));
     }
     let (tally, usage) = outcome?;
     if tally.answered > 0 || tally.stopped_by.is_none() {
@@ -138,6 +145,8 @@ impl Job<'_> {
             if let Some(cause) = outcome.as_ref().err().filter(|error| error.dooms_every_call() && tally.answered == 0)
                 && cause.kind() != ErrorKind::Budget
             {
+                // Those in flight may still be paid for.
+                results.count().await;
                 return Err(cause.clone().into());
             }
             let row = started.borrow_mut().pop_front();

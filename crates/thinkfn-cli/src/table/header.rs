@@ -95,6 +95,8 @@ pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
     let (header, is_spaced) =
         (&rows[at], |at: usize| rows.get(at + 1).is_some_and(|next| next.line > rows[at].last_line() + 1));
     let shown = format!("line {} ({})", header.line, abridge(&header.filled().collect::<Vec<_>>().join(", "), 60));
+    // pandas leaves its first column unnamed.
+    let unnamed_index = usize::from(header.cells.first().is_some_and(|cell| is_blank(cell)));
     let is_comment = header.filled().any(|cell| cell.starts_with("# ") || cell.starts_with("```"));
     if header.has_figure() {
         Err(problem(format!("{shown} may be the header, but holds a number, as a row would"), SAY_WHICH))
@@ -102,7 +104,7 @@ pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
         Err(problem(format!("{shown} may be a header below a title, or a row whose text lacks quotes"), SAY_WHICH))
     } else if rows
         .get(at + 1)
-        .is_some_and(|next| next.filled().count() > header.filled().count() + 1 && !next.has_figure())
+        .is_some_and(|next| next.filled().count() > header.filled().count() + unnamed_index && !next.has_figure())
     {
         Err(problem(format!("{shown} may be the header, or headings over the one below it"), SAY_WHICH))
     } else if header.filled().count() == 1 && (is_comment || (rows.len() > 2 && is_spaced(at) && !is_spaced(at + 1))) {
@@ -142,12 +144,16 @@ pub(super) fn find_delimited(file: &TextFile, is_tsv: bool, options: &ReadOption
     let usual = if is_tsv { b'\t' } else { b',' };
     let tried = DELIMITERS.into_iter().filter_map(|delimiter| {
         let rows: Vec<_> = rows_with(delimiter).ok()?;
-        let (width, layout) = (usual_width(&rows), find(&rows, options).ok()?);
-        let body = || rows.iter().filter(|row| row.line > layout.header_line);
-        let fits = body().filter(|row| row.cells.len() == layout.titles.len()).count() * 2 >= body().count();
-        // A header on the first line beats one below a title; then rows that match it; then more columns.
-        let merit = (layout.title_line.is_none(), fits, layout.titles.len());
-        (layout.titles.len() > 1 && (width > 1 || body().count() == 0)).then_some((merit, delimiter, layout))
+        let layout = find(&rows, options);
+        // A header that is in doubt is taken to be on the first line, and counts only if every row agrees with it.
+        let (header_line, columns) =
+            layout.as_ref().map_or((0, rows.first()?.cells.len()), |layout| (layout.header_line, layout.titles.len()));
+        let body = || rows.iter().filter(|row| row.line > header_line);
+        let all_fit = body().all(|row| row.cells.len() == columns);
+        let is_table = columns > 1 && (all_fit || (layout.is_ok() && usual_width(&rows) > 1));
+        // Rows that all match the header count most; then a header that needs no title above it; then more columns.
+        let merit = (all_fit, !layout.as_ref().is_ok_and(|layout| layout.title_line.is_some()), columns);
+        is_table.then_some((merit, delimiter, layout))
     });
     let mut tried: Vec<_> = tried.collect();
     tried.sort_by_key(|(merit, delimiter, _)| (*merit, is_tsv && *delimiter == b'\t'));
@@ -156,7 +162,7 @@ pub(super) fn find_delimited(file: &TextFile, is_tsv: bool, options: &ReadOption
             format!("its cells could be separated by {:?} or by {:?}", one as char, other as char),
             "say which with --delimiter",
         )),
-        (Some((_, delimiter, layout)), _) => Ok((delimiter, layout)),
+        (Some((_, delimiter, layout)), _) => Ok((delimiter, layout?)),
         (None, _) => {
             // No separator gives a table with a sure header. If one gives a table, its doubt is the thing to report.
             let splits_every_row =
@@ -181,7 +187,11 @@ pub(super) fn refuse_tabular_lines(file: &TextFile) -> Result<()> {
     // A comma in a sentence has a space after it.
     let separators =
         |line: &str, delimiter: char| line.split(delimiter).skip(1).filter(|cell| !cell.starts_with(' ')).count();
-    let is_split_by = |delimiter: char| lines().all(|line| separators(line, delimiter) > 0);
+    let is_split_by = |delimiter: char| {
+        // Not every line, since a quoted cell may run over several.
+        let is_split = |line: &&str| separators(line, delimiter) > 0;
+        lines().take(1).all(|line| is_split(&line)) && lines().filter(is_split).count() * 2 > rows.len()
+    };
     let format = match rows.len() {
         1.. if lines().all(|line| line.starts_with('{') && line.ends_with('}')) => "jsonl",
         2.. if is_split_by('\t') => "tsv",

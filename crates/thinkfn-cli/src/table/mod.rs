@@ -232,16 +232,20 @@ impl Source {
             let layout = header::find(&header::sample(sheet.records()?)?, options)?;
             return Ok((Self::Sheet(sheet), layout));
         }
-        let file = TextFile::open(path, options.encoding).map_err(unreadable)?;
+        let mut file = TextFile::open(path, options.encoding).map_err(unreadable)?;
         match format {
             Some(Format::Jsonl) => Ok((Self::Json(file), one_column(&[]))),
-            None if options.delimiter.is_none() && options.column.iter().all(|name| name == ONLY_COLUMN) => {
+            None if options.delimiter.is_none()
+                && options.header.is_none()
+                && options.column.iter().all(|name| name == ONLY_COLUMN) =>
+            {
                 header::refuse_tabular_lines(&file)?;
                 Ok((Self::Lines(file), one_column(&[ONLY_COLUMN])))
             }
             Some(Format::Lines) => Ok((Self::Lines(file), one_column(&[ONLY_COLUMN]))),
             _ => {
                 let (delimiter, layout) = header::find_delimited(&file, format == Some(Format::Tsv), options)?;
+                file.check_quotes(delimiter)?;
                 Ok((Self::Delimited(file, delimiter), layout))
             }
         }

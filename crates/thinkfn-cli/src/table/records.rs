@@ -13,8 +13,14 @@ use thinkfn::dynamic::json::{self, Syntax, Value};
 use super::{ONLY_COLUMN, is_blank, problem, unreadable};
 use crate::text;
 
-/// Follows the file as a last record. The parser takes an unclosed quote to run to the end, and so swallows this too.
-const END_MARK: &str = "\u{10ffff}";
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Quoting {
+    CellStart,
+    Unquoted,
+    Open,
+    Closed,
+    SpacesAfter,
+}
 
 pub(super) enum Record {
     Cells(Vec<String>),
@@ -26,38 +32,74 @@ pub(super) type Records = Box<dyn Iterator<Item = Result<(u64, Record)>>>;
 pub(super) struct TextFile {
     path: PathBuf,
     encoding: &'static Encoding,
+    has_quoting: bool,
 }
 
 impl TextFile {
     pub(super) fn open(path: &Path, encoding: Option<&'static Encoding>) -> io::Result<Self> {
-        Ok(Self { path: path.to_owned(), encoding: encoding.map_or_else(|| text::encoding_of(File::open(path)?), Ok)? })
+        Ok(Self {
+            path: path.to_owned(),
+            encoding: encoding.map_or_else(|| text::encoding_of(File::open(path)?), Ok)?,
+            has_quoting: true,
+        })
     }
 
     pub(super) fn delimited(&self, delimiter: u8) -> Result<Records> {
-        let text = self.text()?.chain(&b"\n"[..]).chain(END_MARK.as_bytes());
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text);
-        let mut record = csv::StringRecord::new();
+        let mut builder = csv::ReaderBuilder::new();
+        let builder = builder.delimiter(delimiter).quoting(self.has_quoting).has_headers(false).flexible(true);
+        let (mut reader, mut record) = (builder.from_reader(self.text()?.chain(&b"\n"[..])), csv::ByteRecord::new());
         let mut next = move || {
-            while reader.read_record(&mut record).map_err(unreadable)? && record.as_slice() != END_MARK {
-                reader.get_mut().get_mut().0.get_mut().0.record_bytes = 0;
+            while reader.read_byte_record(&mut record).map_err(unreadable)? {
+                reader.get_mut().get_mut().0.record_bytes = 0;
                 // A record's own position lies before any blank lines that precede it, so count back from its end.
-                let is_unclosed = record.as_slice().ends_with(END_MARK);
-                let line =
-                    reader.position().line() - record.as_slice().matches('\n').count() as u64 - u64::from(!is_unclosed);
-                if is_unclosed {
-                    return Err(problem(
-                        format!("a quote on line {line} is never closed"),
-                        "close it, or double it if it is text",
-                    ));
-                } else if !record.iter().all(is_blank) {
-                    require_text(line, record.as_slice())?;
-                    return Ok(Some((line, Record::Cells(record.iter().map(str::to_owned).collect()))));
+                let line = reader.position().line()
+                    - record.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64
+                    - 1;
+                let cells = record.iter().map(|cell| as_text(line, cell)).collect::<Result<Vec<_>>>()?;
+                if !cells.iter().all(|cell| is_blank(cell)) {
+                    return Ok(Some((line, Record::Cells(cells))));
                 }
             }
             Ok(None)
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+    }
+
+    /// Makes sure that each quoted cell ends in a quote. The parser would let one run on, and swallow the rows after it.
+    /// Many programs write TSV with no quoting at all, so there such quotes are just text.
+    pub(super) fn check_quotes(&mut self, delimiter: u8) -> Result<()> {
+        let (mut text, mut line, mut opened_on) = (BufReader::new(self.text()?), 1, 0);
+        let (mut state, mut is_sound) = (Quoting::CellStart, true);
+        while is_sound && !text.fill_buf().map_err(unreadable)?.is_empty() {
+            for &byte in text.buffer() {
+                state = match (state, byte) {
+                    (Quoting::CellStart, b'"') => {
+                        opened_on = line;
+                        Quoting::Open
+                    }
+                    (Quoting::Open, b'"') => Quoting::Closed,
+                    (Quoting::Open, _) | (Quoting::Closed, b'"') => Quoting::Open,
+                    _ if byte == delimiter || byte == b'\n' => Quoting::CellStart,
+                    (Quoting::Closed | Quoting::SpacesAfter, b' ') => Quoting::SpacesAfter,
+                    (Quoting::Closed | Quoting::SpacesAfter, _) => {
+                        is_sound = false;
+                        break;
+                    }
+                    _ => Quoting::Unquoted,
+                };
+                line += u64::from(byte == b'\n');
+            }
+            text.get_mut().record_bytes = 0;
+            text.consume(text.buffer().len());
+        }
+        self.has_quoting = is_sound && state != Quoting::Open;
+        if self.has_quoting || delimiter == b'\t' {
+            return Ok(());
+        }
+        Err(problem(
+            format!("a quote on line {opened_on} is never closed at the end of a cell"),
+            "close it, or quote the cell and double it",
+        ))
     }
 
     pub(super) fn lines(&self) -> Result<Records> {
@@ -82,25 +124,28 @@ impl TextFile {
     fn each_line(&self, record: fn(u64, String) -> Result<Record>) -> Result<Records> {
         let (mut reader, mut line) = (BufReader::new(self.text()?), 0);
         let mut next = move || {
-            let mut text = String::new();
-            while is_blank(&text) {
-                text.clear();
+            let mut bytes = Vec::new();
+            loop {
+                bytes.clear();
                 (line, reader.get_mut().record_bytes) = (line + 1, 0);
-                if reader.read_line(&mut text).map_err(unreadable)? == 0 {
+                if reader.read_until(b'\n', &mut bytes).map_err(unreadable)? == 0 {
                     return Ok(None);
                 }
+                let text = as_text(line, bytes.strip_suffix(b"\n").unwrap_or(&bytes))?;
+                if !is_blank(&text) {
+                    return Ok(Some((line, record(line, text)?)));
+                }
             }
-            text.truncate(text.trim_end_matches('\n').len());
-            require_text(line, &text)?;
-            Ok(Some((line, record(line, text)?)))
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
 
     fn text(&self) -> Result<Text> {
         let file = File::open(&self.path).map_err(unreadable)?;
+        // UTF-8 goes through as it is, so that a bad byte is reported and not replaced.
         let decoded = DecodeReaderBytesBuilder::new()
-            .encoding(Some(self.encoding))
+            .encoding(Some(self.encoding).filter(|encoding| *encoding != encoding_rs::UTF_8))
+            .utf8_passthru(true)
             .bom_override(true)
             .strip_bom(true)
             .build(file);
@@ -127,22 +172,20 @@ impl Read for Text {
         }
         self.record_bytes += kept;
         match (kept, read) {
-            _ if self.record_bytes > MAX_INPUT_BYTES => Err(io::Error::other(format!(
-                "a row is larger than the limit of {} MiB; is a quote never closed?",
-                MAX_INPUT_BYTES >> 20
-            ))),
+            _ if self.record_bytes > MAX_INPUT_BYTES => {
+                Err(io::Error::other(format!("a row is larger than the limit of {} MiB", MAX_INPUT_BYTES >> 20)))
+            }
             (0, 1..) => self.read(buffer),
             _ => Ok(kept),
         }
     }
 }
 
-fn require_text(line: u64, text: &str) -> Result<()> {
-    match text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
-        true => Err(problem(
+fn as_text(line: u64, bytes: &[u8]) -> Result<String> {
+    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(str::to_owned).ok_or_else(|| {
+        problem(
             format!("line {line} holds bytes that aren't text in the file's encoding"),
             "mend them, or name it with --encoding",
-        )),
-        false => Ok(()),
-    }
+        )
+    })
 }

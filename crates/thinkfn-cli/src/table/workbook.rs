@@ -64,11 +64,8 @@ impl Sheet {
                 let mut reader = workbook.worksheet_cells_reader(&name).map_err(unreadable)?;
                 let (mut line, mut cells) = (0, Vec::new());
                 loop {
-                    let cell = reader.next_cell().map_err(unreadable)?;
-                    let position = cell
-                        .as_ref()
-                        .map(|cell| cell.get_position())
-                        .map(|(row, column)| (u64::from(row) + 1, column as usize));
+                    let cell = reader.next_cell_with_formula_metadata().map_err(unreadable)?;
+                    let position = cell.as_ref().map(|cell| (u64::from(cell.pos.0) + 1, cell.pos.1 as usize));
                     let row_has_ended = position.is_none_or(|(row, _)| row != line) && !cells.is_empty();
                     if row_has_ended
                         && sender.send(Ok(Some((line, Record::Cells(std::mem::take(&mut cells)))))).is_err()
@@ -76,8 +73,13 @@ impl Sheet {
                         return Ok(None);
                     }
                     let Some((cell, (row, column))) = cell.zip(position) else { return Ok(None) };
-                    let text = text_of(cell.get_value());
-                    if column >= MAX_COLUMNS {
+                    let text = text_of(&cell.value);
+                    if cell.formula.is_some() && cell.value == DataRef::Empty {
+                        return Err(problem(
+                            format!("row {row} has a formula that was never calculated"),
+                            "open the file in a spreadsheet program and save it",
+                        ));
+                    } else if column >= MAX_COLUMNS {
                         return Err(unreadable(format!("row {row} has a cell beyond the last column")));
                     } else if !is_blank(&text) {
                         cells.resize(cells.len().max(column + 1), String::new());

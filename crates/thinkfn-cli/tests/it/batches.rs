@@ -25,11 +25,15 @@ fn rows_that_were_invalid_or_expired_go_in_the_next_batch_at_half_price() {
 
 #[test]
 fn a_row_that_fails_is_reported_and_asked_again_by_the_next_run() {
-    let desk = Desk::playing(Script { when: vec![("row-1.".into(), Reply::text("?"))], ..echo() });
+    let desk = Desk::playing(Script {
+        when: vec![("row-1.".into(), Reply::text("?")), ("row-0.".into(), Reply::status(402))],
+        ..echo()
+    });
     let expected = desk.write_rows(3);
     assert_eq!((desk.run(&batch("anthropic")).0, desk.server.seen().batched), (1, 5));
+    assert!(desk.read("out.csv").ends_with("row-2.,2,\n"));
     desk.server.play(echo());
-    assert_eq!((desk.run(&batch("anthropic")).0, desk.server.seen().batched, desk.read("out.csv")), (0, 1, expected));
+    assert_eq!((desk.run(&batch("anthropic")).0, desk.server.seen().batched, desk.read("out.csv")), (0, 2, expected));
 }
 
 #[test]
@@ -43,7 +47,9 @@ fn a_batch_outlives_the_process_that_submitted_it() {
         child.kill().unwrap();
         child.wait().unwrap();
         desk.server.play(echo());
-        assert_eq!((desk.run(&batch(backend)).0, desk.read("out.csv"), desk.server.seen().batched), (0, expected, 0));
+        assert!(desk.run(&batch(backend)[..7]).2.contains("run it again with --batch"));
+        let changed = [batch(backend), vec!["--fresh", "--max-tokens", "999"]].concat();
+        assert_eq!((desk.run(&changed).0, desk.read("out.csv"), desk.server.seen().batched), (0, expected, 0));
     }
 }
 
@@ -54,6 +60,7 @@ fn a_submission_that_may_have_arrived_is_left_to_a_person() {
         let expected = desk.write_rows(5);
         assert_eq!((desk.run(&batch("anthropic")).0, desk.server.seen().batched), (3, 5));
         desk.server.play(echo());
+        assert_eq!(desk.run(&[batch("anthropic"), vec!["--submitted", "msgbatch_7"]].concat()).0, 3);
         let (exit, _, errors) = desk.run(&batch("anthropic"));
         assert!(exit == 3 && errors.contains("--submitted ID"), "{errors}");
         assert_eq!(desk.run(&[batch("anthropic"), vec!["--submitted", submitted]].concat()).0, 0);

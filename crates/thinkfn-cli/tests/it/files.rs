@@ -1,5 +1,7 @@
 //! Files as people save them.
 
+use std::io::{Cursor, Write, read_to_string};
+
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 
 use crate::Desk;
@@ -48,6 +50,11 @@ fn every_way_of_saving_a_table_gives_the_same_result() {
 
 #[test]
 fn old_encodings_are_told_apart_and_thin_evidence_means_windows_1252() {
+    assert!(
+        map("a.txt", ["café Müller\n".as_bytes(), b"it\x92s"].concat(), &[])
+            .1
+            .contains("line 2 holds bytes that aren't text")
+    );
     let polish = encoding_rs::WINDOWS_1250.encode("Zażółć gęślą jaźń").0;
     assert_eq!(map("a.txt", polish, &[]).0, "text,result,error\nZażółć gęślą jaźń,ok,\n");
     assert_eq!(map("a.txt", b"\xa35", &["--encoding", "cp1250"]).0, "text,result,error\nŁ5,ok,\n");
@@ -62,6 +69,9 @@ fn tables_that_only_look_odd_are_read_as_they_are() {
     for (content, options, expected) in [
         ("text\none; two\nthree; four\n", &[][..], "text,result,error\none; two,ok,\nthree; four,ok,\n"),
         ("name;price\ntea;1,5\njam;2,5\n", &[], "name,price,result,error\ntea,\"1,5\",ok,\njam,\"2,5\",ok,\n"),
+        ("Nord, März\nid;sum\nx;1,50\ny;2,75\n", &[], "id,sum,result,error\nx,\"1,50\",ok,\ny,\"2,75\",ok,\n"),
+        ("id\ttext\nx\t\"Great\" tea\n", &[], "id,text,result,error\nx,\"\"\"Great\"\" tea\",ok,\n"),
+        ("text\nlost \u{fffd} letter\n", &[], "text,result,error\nlost \u{fffd} letter,ok,\n"),
         (",text\n0,a\n1,b\n", &[], ",text,result,error\n0,a,ok,\n1,b,ok,\n"),
         ("a,b,c\nx\ny\nz,z,z\n", &[], "a,b,c,result,error\nx,,,ok,\ny,,,ok,\nz,z,z,ok,\n"),
         ("a,a\nx,y\n", &["--json"], "{\"a\":\"x\",\"a_2\":\"y\",\"result\":\"ok\",\"error\":null}\n"),
@@ -96,6 +106,10 @@ fn what_is_ambiguous_or_broken_is_named_before_anything_is_spent() {
         ("a.csv", "# Exported today\ntext\nhello\n".into(), &[], "may be the header, or a title above it"),
         ("a.csv", long("\nx,y,z\n"), &[], "line 503 has 3 cells, but the header has 2"),
         ("a.csv", long("x,\"y\nx,y\n"), &[], "a quote on line 502 is never closed"),
+        ("a.csv", "id;text\nx;\"Never\ny;fine\nz;\"good\"\n".into(), &[], "a quote on line 2 is never closed"),
+        ("a.csv", "Kunde;EUR, netto;USD, netto;2026\nA;1,5;2,5;3\n".into(), &[], "holds a number"),
+        ("a.csv", "Report:,Tickets,\nid,name,text\n1,a,b\n".into(), &[], "or headings over the one below"),
+        ("a.txt", "id,text\n1,\"Hello\nthanks\"\n2,bye\n".into(), &[], "it could be plain lines or CSV"),
         ("a.csv", long("x,\0\n"), &[], "line 502 holds bytes that aren't text"),
         ("a.csv", CLEAN.into(), &["-c", "note"], "no column is called `note`\nhint: its columns are id, Customer Note"),
         ("a.csv", "Note,NOTE\nx,y\n".into(), &["-c", "note"], "several columns are called `note`"),
@@ -119,6 +133,29 @@ fn what_is_ambiguous_or_broken_is_named_before_anything_is_spent() {
         );
         assert_eq!((&*output, requests), ("", 0));
     }
+}
+
+/// A workbook with a formula in B2, whose cell goes on as `rest` says.
+fn with_formula(rest: &str) -> Vec<u8> {
+    let mut workbook = Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet.write_row(0, 0, ["a", "b"]).unwrap().write(1, 0, "x").unwrap().write_formula(1, 1, "=C9").unwrap();
+    let mut archive = zip::ZipArchive::new(Cursor::new(workbook.save_to_buffer().unwrap())).unwrap();
+    let mut changed = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).unwrap();
+        changed.start_file(part.name().unwrap(), zip::write::SimpleFileOptions::default()).unwrap();
+        changed.write_all(read_to_string(part).unwrap().replace("><f>C9</f><v>0</v>", rest).as_bytes()).unwrap();
+    }
+    changed.finish().unwrap().into_inner()
+}
+
+#[test]
+fn a_formula_is_read_as_its_result_and_refused_without_one() {
+    let read = |rest| map("a.xlsx", with_formula(rest), &[]);
+    assert_eq!(read("><f>C9</f><v>7</v>").0, "a,b,result,error\nx,7,ok,\n");
+    assert_eq!(read(r#" t="str"><f>C9</f><v></v>"#).0, "a,b,result,error\nx,,ok,\n");
+    assert!(read("><f>C9</f><v/>").1.contains("row 2 has a formula that was never calculated"));
 }
 
 #[test]

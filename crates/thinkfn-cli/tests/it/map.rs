@@ -127,6 +127,16 @@ fn an_earlier_output_survives_a_bad_key_ctrl_c_and_a_second_run() {
 }
 
 #[test]
+fn ctrl_c_works_while_nobody_reads_the_output() {
+    let desk = Desk::answering("x".repeat(100_000));
+    desk.write_rows(3);
+    let mut child = desk.command(&["map", "in.txt", "Answer."]).spawn().unwrap();
+    std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    interrupt(&child);
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
+#[test]
 fn the_output_never_replaces_the_input() {
     let desk = Desk::answering("ok");
     desk.write("in.csv", "text\nhello\n");

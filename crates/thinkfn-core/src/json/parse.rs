@@ -164,7 +164,7 @@ impl<'a> Parser<'a> {
         let mut text = String::new();
         loop {
             let rest = self.rest();
-            let plain = rest.bytes().position(|byte| byte == closing_byte || byte == b'\\' || byte < b' ');
+            let plain = rest.bytes().position(|byte| byte == closing_byte || matches!(byte, b'\\' | b'"' | ..b' '));
             let plain = plain.unwrap_or(rest.len());
             // Nearly every string is all plain, and is copied in one piece.
             if text.is_empty() && closing.is_ascii() && rest.as_bytes().get(plain) == Some(&closing_byte) {
@@ -179,7 +179,10 @@ impl<'a> Parser<'a> {
                 None if self.unfinished => return Ok(text),
                 None => return Err(self.expected("the closing quote")),
                 Some(character) if character == closing => return Ok(text),
-                Some('\\') => match self.escape() {
+                // With curly quotes, another kind inside may be where this string was meant to end.
+                Some('"' | '“') if closing == '”' => return Err(self.error("a string's quotes don't match")),
+                Some('‘') if closing == '’' => return Err(self.error("a string's quotes don't match")),
+                Some('\\') => match self.escape(closing) {
                     Ok(character) => text.push(character),
                     Err(_) if self.unfinished => self.at = self.text.len(),
                     Err(error) => return Err(error),
@@ -190,7 +193,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn escape(&mut self) -> Result<char, SyntaxError> {
+    fn escape(&mut self, closing: char) -> Result<char, SyntaxError> {
         let character = match self.next_char() {
             Some(same @ ('"' | '\\' | '/')) => Some(same),
             Some('\'') if self.lenient => Some('\''),
@@ -200,24 +203,27 @@ impl<'a> Parser<'a> {
             Some('r') => Some('\r'),
             Some('t') => Some('\t'),
             Some('u') => self.unicode_escape(),
+            // Python's own, in Python's quotes.
+            Some('x') if closing == '\'' => self.hexadecimal(2).and_then(char::from_u32),
+            Some('U') if closing == '\'' => self.hexadecimal(8).and_then(char::from_u32),
             _ => None,
         };
         character.ok_or_else(|| self.error("a string holds an invalid escape"))
     }
 
     fn unicode_escape(&mut self) -> Option<char> {
-        let first = self.code_unit()?;
-        if let Some(character) = char::from_u32(first.into()) {
+        let first = self.hexadecimal(4)?;
+        if let Some(character) = char::from_u32(first) {
             return Some(character);
         }
         self.rest().starts_with("\\u").then(|| self.at += 2)?;
-        char::decode_utf16([first, self.code_unit()?]).next()?.ok()
+        char::decode_utf16([first as u16, self.hexadecimal(4)? as u16]).next()?.ok()
     }
 
-    fn code_unit(&mut self) -> Option<u16> {
-        let digits = self.rest().get(..4).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-        self.at += 4;
-        u16::from_str_radix(digits, 16).ok()
+    fn hexadecimal(&mut self, length: usize) -> Option<u32> {
+        let digits = self.rest().get(..length).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        self.at += length;
+        u32::from_str_radix(digits, 16).ok()
     }
 
     fn rest(&self) -> &'a str {

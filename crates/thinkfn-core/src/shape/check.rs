@@ -291,7 +291,9 @@ impl Checker<'_> {
 
     fn mismatch<T>(&mut self, id: NodeId, value: &Value, path: &Path<'_>) -> Option<T> {
         let shape = self.shape;
-        self.fail(path, || format!("expected {}, got {}", abridge(&shape.phrase(id), 600), shown(value)))
+        let is_inexact = matches!((shape.kind(id), value), (Kind::Float { .. }, Value::Number(number)) if number.to_float_text().is_none());
+        let why = if is_inexact { ", which has too many digits to be held" } else { "" };
+        self.fail(path, || format!("expected {}, got {}{why}", abridge(&shape.phrase(id), 600), shown(value)))
     }
 
     fn fail<T>(&mut self, path: &Path<'_>, problem: impl FnOnce() -> String) -> Option<T> {

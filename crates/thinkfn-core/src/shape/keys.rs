@@ -1,44 +1,36 @@
 //! What can be told from the name of a key.
 
-/// A key with one of these words says that its value is something other than the answer.
+/// Words that say that what follows is something other than the answer.
+#[rustfmt::skip]
 const FAILURE_WORDS: &[&str] = &[
-    "error",
-    "errors",
-    "err",
-    "exception",
-    "failure",
-    "failed",
-    "refusal",
-    "refused",
-    "warning",
-    "warnings", //
-    "not",
-    "no",
-    "non",
-    "never",
-    "cannot",
-    "unable",
-    "without",
-    "missing",
-    "invalid",
-    "excluded", //
-    "example",
-    "examples",
-    "enum",
+    "error", "errors", "err", "exception", "failure", "failed", "refusal", "refused", "warning", "warnings",
+    "not", "never", "cannot", "unable", "invalid", "example", "examples", "placeholder",
+    // From here on they are too common elsewhere, and count only in a wrapper's key.
+    "no", "non", "without", "missing", "excluded", "unknown", "message", "reason", "code", "enum", "properties",
 ];
+const TELLING_ANYWHERE: usize = 18;
 
-/// Whether `key` is like `error`, `is_not_spam` or `notFound`.
-pub(crate) fn signals_failure(key: &str) -> bool {
-    let mut spaced = String::with_capacity(key.len());
+/// Whether a key or a lead-in is like `error`, `is_not_spam` or "I can't".
+pub(crate) fn signals_failure(text: &str) -> bool {
+    has_any(text, &FAILURE_WORDS[..TELLING_ANYWHERE])
+}
+
+/// Whether the value under this key must not be taken for the answer.
+pub(crate) fn is_no_wrapper(key: &str) -> bool {
+    has_any(key, FAILURE_WORDS)
+}
+
+fn has_any(text: &str, words: &[&str]) -> bool {
+    let mut spaced = String::with_capacity(text.len());
     let mut previous = ' ';
-    for character in key.replace("n't", " not").replace("n’t", " not").chars() {
+    for character in text.replace("n't", " not").replace("n’t", " not").chars() {
         if previous.is_lowercase() && character.is_uppercase() {
             spaced.push(' ');
         }
         spaced.push(character.to_ascii_lowercase());
         previous = character;
     }
-    spaced.split(|character: char| !character.is_alphabetic()).any(|word| FAILURE_WORDS.contains(&word))
+    spaced.split(|character: char| !character.is_alphabetic()).any(|word| words.contains(&word))
 }
 
 /// Whether two names differ only as `unit_price`, `unitPrice` and `Unit Price` do.

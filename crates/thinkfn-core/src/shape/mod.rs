@@ -21,7 +21,7 @@ use self::bounds::{Length, Range};
 pub(crate) use self::check::Source;
 pub use self::choices::{Choice, ChoiceKind};
 use self::format::Format;
-pub(crate) use self::keys::signals_failure;
+pub(crate) use self::keys::{is_no_wrapper, signals_failure};
 pub(crate) use self::lower::WRAPPER_KEY;
 pub use self::lower::{Dialect, Framing, Lowered};
 pub use self::problems::{Path, Problems};
@@ -116,7 +116,10 @@ impl Shape {
     /// Whether `{key: ...}` could be the answer itself, and so is not to be taken for a wrapper around it.
     pub(crate) fn claims_key(&self, key: &str) -> bool {
         self.arms(&ROOT).iter().any(|arm| match self.kind(*arm) {
-            Kind::Record(record) => record.find_loosely(key).is_some(),
+            Kind::Record(record) => {
+                let names_the_type = self.node(*arm).title.as_deref() == Some(key);
+                record.positions.contains_key(key) || (record.find_loosely(key).is_some() && !names_the_type)
+            }
             other => matches!(other, Kind::Map { .. } | Kind::Any),
         })
     }

@@ -13,7 +13,7 @@ use super::window::Window;
 use crate::scope::Scoped;
 use crate::{Budget, Error, ErrorKind, Result, Scope, Usage};
 
-/// When this many items in a row have outlasted their retries, the provider is down.
+/// When this many items in a row have outlasted their retries or been forbidden, the rest would too.
 const OUTAGES_IN_A_ROW: usize = 64;
 
 /// The results of a map, in order.
@@ -91,7 +91,8 @@ impl<I: Iterator, F, Work: Future> MapStream<I, F, Work> {
     }
 
     fn failed(&mut self, error: &Error) {
-        self.outages = if error.kind() == ErrorKind::Transient { self.outages + 1 } else { 0 };
+        self.outages =
+            if matches!(error.kind(), ErrorKind::Transient | ErrorKind::Auth) { self.outages + 1 } else { 0 };
         if error.dooms_every_call() || self.outages >= OUTAGES_IN_A_ROW {
             self.stopped_by.get_or_insert_with(|| error.clone());
         }
@@ -114,19 +115,26 @@ where
                 this.given += 1;
                 return Poll::Ready(outcome);
             }
-            while this.stopped_by.is_none()
+            // One at a time, so that a slow source doesn't hold up the results that are ready.
+            let has_room = this.stopped_by.is_none()
                 && this.running.len() < this.window.width()
-                && this.outcomes.len() < this.lookahead
-                && let Some(item) = this.items.next()
-            {
+                && this.outcomes.len() < this.lookahead;
+            let item = has_room.then(|| this.items.next()).flatten();
+            let may_start_more = item.is_some();
+            if let Some(item) = item {
                 let work = Box::pin(scope.wrap(scope.enter(|| (this.function)(item).into_future())));
                 this.running.push(Item { position: this.given + this.outcomes.len(), began: None, work });
                 this.outcomes.push_back(None);
             }
-            let Some((position, began, outcome)) = std::task::ready!(this.running.poll_next_unpin(context)) else {
-                #[cfg(feature = "progress")]
-                drop(this.bar.take());
-                return Poll::Ready(None);
+            let (position, began, outcome) = match this.running.poll_next_unpin(context) {
+                Poll::Ready(Some(finished)) => finished,
+                Poll::Pending if may_start_more => continue,
+                Poll::Pending => return Poll::Pending,
+                Poll::Ready(None) => {
+                    #[cfg(feature = "progress")]
+                    drop(this.bar.take());
+                    return Poll::Ready(None);
+                }
             };
             #[cfg(feature = "progress")]
             this.bar.iter_mut().for_each(|bar| bar.advance(outcome.is_ok(), began.is_some(), this.meter.spent()));

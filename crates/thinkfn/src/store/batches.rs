@@ -28,7 +28,7 @@ impl Journal {
         self.synced(|store| store.query_row(INTEND, params![self.job, backend, model], |row| row.get(0)))
     }
 
-    pub(crate) fn confirm_batch(&self, id: i64, remote_id: &str) -> Result<()> {
+    pub(crate) fn confirm_batch(&self, id: i64, remote_id: Option<&str>) -> Result<()> {
         self.synced(|store| {
             store.execute("UPDATE batches SET remote_id = ?2 WHERE id = ?1", params![id, remote_id]).map(drop)
         })
@@ -47,6 +47,10 @@ impl Journal {
         const FIND: &str = "SELECT result FROM batch_results WHERE job = ?1 AND entry = ?2";
         self.store
             .with(|store| store.prepare_cached(FIND)?.query_row(params![self.job, entry], |row| row.get(0)).optional())
+    }
+
+    pub(crate) fn has_batch_results(&self) -> Result<bool> {
+        self.store.with(|store| store.prepare("SELECT 1 FROM batch_results WHERE job = ?1")?.exists([self.job]))
     }
 
     pub(crate) fn forget_batch_results(&self) -> Result<()> {

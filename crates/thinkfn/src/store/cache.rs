@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use rusqlite::{OptionalExtension, params};
 use thinkfn_backends::Question;
+use thinkfn_core::Framing;
 
 use super::{Key, Store, now};
 use crate::Result;
@@ -15,7 +16,8 @@ pub(super) fn get(store: &Store, key: &Key, ttl: Option<Duration>) -> Result<Opt
     const FIND: &str = "SELECT answer, model FROM cache WHERE key = ?1 AND coalesce(expires, ?2) >= ?2 AND saved >= ?3";
     let now = now();
     let oldest = ttl.map_or(0.0, |ttl| now - ttl.as_secs_f64());
-    let kept = |row: &rusqlite::Row<'_>| Ok(Kept { text: row.get(0)?, model: row.get(1)? });
+    let kept =
+        |row: &rusqlite::Row<'_>| Ok(Kept { text: row.get(0)?, framing: Framing::default(), model: row.get(1)? });
     Ok(store
         .if_present(|store| store.prepare_cached(FIND)?.query_row(params![key, now, oldest], kept).optional())?
         .flatten())

@@ -1,4 +1,4 @@
-//! A durable job's answers.
+//! A durable job's replies, each recorded as it arrives, before it is checked. Those that were rejected are rejected again.
 //!
 //! The journal is only ever appended to, which keeps a write as cheap at the millionth answer as at the first. Its
 //! index is built in memory when a job is resumed. A job may make the same call many times, to sample, so each
@@ -7,6 +7,7 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rusqlite::{OptionalExtension, params};
+use thinkfn_core::Framing;
 
 use super::{Key, Store};
 use crate::memory::Kept;
@@ -44,7 +45,8 @@ impl Journal {
         let job = store.with(|store| {
             store.execute("INSERT OR IGNORE INTO jobs (name) VALUES (?1)", [name])?;
             let job = store.query_row("SELECT id FROM jobs WHERE name = ?1", [name], |row| row.get(0))?;
-            for table in ["journal", "batches", "batch_results"].into_iter().filter(|_| afresh) {
+            // A batch that is still running has been paid for, and its answers are as fresh as any.
+            for table in ["journal", "batch_results"].into_iter().filter(|_| afresh) {
                 store.execute(&format!("DELETE FROM {table} WHERE job = ?1"), [job])?;
             }
             Ok(job)
@@ -71,8 +73,11 @@ impl Journal {
             entry.is_unclaimed = false;
             entry.position
         };
-        const FIND: &str = "SELECT answer, model FROM journal WHERE job = ?1 AND position = ?2 AND key = ?3";
-        let kept = |row: &rusqlite::Row<'_>| Ok(Kept { text: row.get(0)?, model: row.get(1)? });
+        const FIND: &str = "SELECT answer, model, wrapped, null_means_absent FROM journal WHERE job = ?1 AND position = ?2 AND key = ?3";
+        let kept = |row: &rusqlite::Row<'_>| {
+            let framing = Framing { wrapped: row.get(2)?, null_means_absent: row.get(3)? };
+            Ok(Kept { text: row.get(0)?, framing, model: row.get(1)? })
+        };
         self.store
             .with(|store| store.prepare_cached(FIND)?.query_row(params![self.job, position, key], kept).optional())
     }
@@ -80,8 +85,9 @@ impl Journal {
     /// A failure here doesn't fail the call, whose answer is paid for, but [stops](Self::require_working) the next.
     pub(super) fn append(&self, key: &Key, kept: &Kept) {
         const APPEND: &str = "
-            INSERT INTO journal VALUES (?1, (SELECT coalesce(max(position), 0) + 1 FROM journal WHERE job = ?1), ?2, ?3, ?4)";
-        let row = params![self.job, key, kept.model, kept.text];
+            INSERT INTO journal
+            VALUES (?1, (SELECT coalesce(max(position), 0) + 1 FROM journal WHERE job = ?1), ?2, ?3, ?4, ?5, ?6)";
+        let row = params![self.job, key, kept.model, kept.text, kept.framing.wrapped, kept.framing.null_means_absent];
         if let Err(error) = self.store.with(|store| store.prepare_cached(APPEND)?.execute(row)) {
             self.failure.get_or_init(|| error);
         }

@@ -1,12 +1,13 @@
 //! The embedded store: one SQLite file that holds the cache and the journals of durable jobs.
 //!
-//! It keeps digests of calls, and their answers, but never their inputs. Many processes may share it, on a local disk.
+//! It keeps digests of calls, and the replies, but never their inputs. Many processes may share it, on a local disk.
 
 pub(crate) mod batches;
 pub(crate) mod cache;
 mod journal;
 mod stored;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
@@ -31,7 +32,8 @@ const TABLES: &str = "
     CREATE INDEX cache_by_expiry ON cache (expires) WHERE expires IS NOT NULL;
     CREATE TABLE jobs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
     CREATE TABLE journal (
-        job INTEGER, position INTEGER, key BLOB NOT NULL, model TEXT, answer TEXT NOT NULL, PRIMARY KEY (job, position)
+        job INTEGER, position INTEGER, key BLOB NOT NULL, model TEXT, answer TEXT NOT NULL,
+        wrapped INTEGER NOT NULL, null_means_absent INTEGER NOT NULL, PRIMARY KEY (job, position)
     ) WITHOUT ROWID;
     CREATE TABLE batches (id INTEGER PRIMARY KEY, job INTEGER NOT NULL, backend TEXT NOT NULL, model TEXT, remote_id TEXT);
     CREATE TABLE batch_results (job INTEGER, entry TEXT, result TEXT NOT NULL, PRIMARY KEY (job, entry));
@@ -52,10 +54,17 @@ fn open_stores() -> MutexGuard<'static, Vec<Open>> {
     OPEN.get().lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Closes every connection; each opens again when it is next needed. Call it before `fork`: a child that inherits an
-/// open SQLite file believes that it holds the parent's locks.
-pub fn close_all() {
-    open_stores().clear();
+thread_local! {
+    static HELD: Cell<Option<MutexGuard<'static, Vec<Open>>>> = const { Cell::new(None) };
+}
+
+/// Closes every connection and keeps them closed, or lets them open again. Hold them across `fork`: a child that
+/// inherits an open SQLite file believes that it has the parent's locks.
+pub fn hold_closed(is_held: bool) {
+    HELD.set(is_held.then(open_stores).map(|mut open| {
+        open.clear();
+        open
+    }));
 }
 
 #[derive(Clone)]

@@ -1,19 +1,21 @@
 //! One call's entries in the journal and the cache.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use thinkfn_backends::Question;
+use thinkfn_core::Framing;
 use thinkfn_core::text::digest;
 
 use super::{Journal, Key, Store, cache};
-use crate::memory::{Kept, Recalled};
+use crate::memory::{Kept, Recalled, Receipt};
 use crate::settings::{Resolved, Route};
 use crate::{Error, ErrorKind, Result, Source};
 
 pub(crate) struct Stored<'a> {
     settings: &'a Resolved<'a>,
     question: &'a Question,
-    journal: Option<&'a Journal>,
+    journal: Option<&'a Arc<Journal>>,
     cache: Option<Store>,
     journal_key: Key,
     cache_key: Key,
@@ -23,7 +25,7 @@ impl<'a> Stored<'a> {
     pub(crate) fn new(
         settings: &'a Resolved<'a>,
         question: &'a Question,
-        journal: Option<&'a Journal>,
+        journal: Option<&'a Arc<Journal>>,
         is_cached: bool,
     ) -> Self {
         let cache = is_cached.then(|| Store::in_folder(settings.state_folder()));
@@ -33,7 +35,7 @@ impl<'a> Stored<'a> {
     pub(crate) fn recall<Checked>(
         &mut self,
         routes: &[Route],
-        check: impl Fn(&str) -> Result<Checked>,
+        check: impl Fn(&str, Framing) -> Result<Checked>,
     ) -> Result<Option<(Recalled<Checked>, Source)>> {
         if self.journal.is_none() && self.cache.is_none() {
             return Ok(None);
@@ -65,8 +67,13 @@ impl<'a> Stored<'a> {
             .map(|recalled| (recalled, Source::Cache)))
     }
 
-    pub(crate) fn keep(&self, kept: impl Fn() -> Kept, source: Source) {
-        if let Some(journal) = self.journal.filter(|_| source != Source::Journal) {
+    pub(crate) fn receipt(&self) -> Option<Receipt> {
+        let (journal, key) = (self.journal?.clone(), self.journal_key);
+        Some(Box::new(move |kept| journal.append(&key, kept)))
+    }
+
+    pub(crate) fn keep(&self, kept: impl Fn() -> Kept, source: Source, is_journalled: bool) {
+        if let Some(journal) = self.journal.filter(|_| !is_journalled) {
             journal.append(&self.journal_key, &kept());
         }
         if let Some(store) = self.cache.as_ref().filter(|_| source == Source::Model)

@@ -107,6 +107,12 @@ fn no_error_holds_a_key_and_no_redirect_carries_one() {
     assert_eq!(model.ask::<u8>().blocking().unwrap_err().kind(), ErrorKind::Config);
     assert_eq!(elsewhere.seen().count, 0);
 
+    for padding in 650..750 {
+        let message = Some(format!("{} {KEY} {}", "x".repeat(padding), "y".repeat(2000)));
+        model.server.play(Script::of([Reply { message, ..Reply::status(401) }]));
+        assert!(!model.ask::<u8>().blocking().unwrap_err().message().contains(&KEY[..6]));
+    }
+
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let client = isolated(Settings::new().api_key(KEY).base_url(format!("http://me:{KEY}@{closed}/?key={KEY}")));
     let error = thinkfn::call::<u8>("Answer.").client(&client).blocking().unwrap_err();

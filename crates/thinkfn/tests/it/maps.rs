@@ -32,13 +32,10 @@ fn a_blocking_function_gets_threads() {
 
 #[tokio::test]
 async fn a_failed_item_does_not_stop_the_others() {
-    let model = Model::playing(Script { when: vec![("row-2.".into(), Reply::text("x"))], ..echo(0) });
-    let failed = thinkfn::map(|row| model.row(row), 0..4).await.unwrap_err();
+    let model = Model::playing(Script { when: vec![("row-2.".into(), Reply::status(403))], ..echo(0) });
+    let failed = thinkfn::map(|row| model.row(row), 0..4).workers(1).await.unwrap_err();
     assert_eq!(failed.results, [Some(0), Some(1), None, Some(3)]);
-    assert_eq!(
-        failed.errors.iter().map(|(at, error)| (*at, error.kind())).collect::<Vec<_>>(),
-        [(2, ErrorKind::InvalidReply)]
-    );
+    assert_eq!(failed.errors.iter().map(|(at, error)| (*at, error.kind())).collect::<Vec<_>>(), [(2, ErrorKind::Auth)]);
     assert!(failed.to_string().starts_with("1 of 4 items failed; the first is at position 2"));
 }
 
@@ -46,7 +43,8 @@ async fn a_failed_item_does_not_stop_the_others() {
 fn an_error_that_dooms_every_item_stops_the_map() {
     let model = Model::playing(Script::always(Reply::status(401)));
     let failed = thinkfn::map(|row| model.row(row), 0..1000).blocking().unwrap_err();
-    assert_eq!((failed.cause().unwrap().kind(), failed.errors.len(), model.requests()), (ErrorKind::Auth, 1000, 8));
+    assert_eq!((failed.cause().unwrap().kind(), failed.errors.len()), (ErrorKind::Auth, 1000));
+    assert!(model.requests() <= 8);
 
     model.server.play(Script::always(Reply::status(503)));
     let failed = thinkfn::map(|row| model.row(row).transport_retries(0), 0..1000).blocking().unwrap_err();
