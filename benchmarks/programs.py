@@ -10,7 +10,8 @@ from _harness import medians, print_comparison, run, standin
 PROGRAM = """
 import sys
 library = __import__(sys.argv[1])
-assert [library.call("Score it.", {"ticket": f"Order {n}"}, returns=int, backend=sys.argv[2]) for n in range(30)] == [4] * 30
+for number in range(30):
+    assert library.call("Score it.", {"ticket": f"Order {number}"}, returns=int, backend=sys.argv[2]) == 4
 """
 
 

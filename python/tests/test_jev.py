@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import pytest
+import thinkfn
 import typesafe_sdk
 from conftest import KEY
-
-import thinkfn
 
 
 class Urgency(enum.IntEnum):

@@ -14,9 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from conftest import KEY, installed, wait_until
-
 import thinkfn
+from conftest import KEY, installed, wait_until
 
 PLANTED = "planted-secret"
 BOTH = pytest.mark.parametrize("backend", ["claude-code", "codex"])
@@ -205,7 +204,10 @@ CLEARS_NOTHING = """
         sys.exit()
 """
 HAS_NO_SERVER = 'sys.exit("unknown command") if "app-server" in arguments else None'
-IGNORES_A_SETTING = 'arguments = [part.replace("max_bytes=0", "max_bytes=1") for part in arguments] if "app-server" in arguments else arguments'
+IGNORES_A_SETTING = """
+if "app-server" in arguments:
+    arguments = [part.replace("max_bytes=0", "max_bytes=1") for part in arguments]
+"""
 
 
 @pytest.mark.parametrize(

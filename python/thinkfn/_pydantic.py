@@ -9,8 +9,8 @@ import pydantic
 from pydantic.json_schema import GenerateJsonSchema
 
 from ._constraints import Schema, constrain, refuse_as_default
-from ._scalars import as_key
 from ._errors import UnsupportedTypeError
+from ._scalars import as_key
 
 
 class _Generator(GenerateJsonSchema):

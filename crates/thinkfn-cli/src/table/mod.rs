@@ -167,7 +167,11 @@ impl Table {
             _ => named_columns(titles, &has_data),
         };
         if row_count == 0 {
-            return Err(problem("it has no rows", "if its only line is a row and not a header, pass --header 0"));
+            let hint = match layout.header_line {
+                0 => "check that it was saved",
+                _ => "if its only line is a row and not a header, pass --header 0",
+            };
+            return Err(problem("it has no rows", hint));
         }
         Ok(Self {
             shown_as: shown_as.to_owned(),
