@@ -109,6 +109,17 @@ def test_one_warm_process_serves_many_calls_and_none_sees_another(model, home, b
     assert len(starts(home)) == 1
 
 
+@BOTH
+def test_a_warm_process_charges_each_call_for_itself_alone(model, backend):
+    @thinkfn.function(backend=backend)
+    def number(text: str) -> int:
+        """Give the number."""
+
+    model.echo()
+    first, *later = (number.answer("row-1.").usage for _ in range(3))
+    assert later == [first, first]
+
+
 @pytest.mark.parametrize(("backend", "most"), [("claude-code", 16), ("codex", 1)])
 def test_a_pool_is_bounded_and_shrinks_when_idle(model, home, backend, most):
     wrap(home, program_of(backend))
