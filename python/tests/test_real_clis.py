@@ -283,13 +283,14 @@ USAGE_LIMIT = {
     "claude-code": {"headers": {f"anthropic-ratelimit-unified-{name}": value for name, value in CLAUDE_LIMIT.items()}},
     "codex": {"raw": json.dumps({"error": {"type": "usage_limit_reached", "resets_at": 1_900_000_000}})},
 }
-
-
-@pytest.mark.parametrize(
+EACH_WAY_OF_RUNNING = pytest.mark.parametrize(
     ("backend", "version"),
     [("claude-code", ""), ("codex", ""), ("codex", HAS_NO_SERVER)],
     ids=["claude", "codex", "exec"],
 )
+
+
+@EACH_WAY_OF_RUNNING
 def test_failures_come_with_their_remedy_and_the_retries_are_ours(model, home, monkeypatch, backend, version):
     wrap(home, program_of(backend), version)
     model.always(status=401)
@@ -319,11 +320,7 @@ def test_failures_come_with_their_remedy_and_the_retries_are_ours(model, home, m
     assert model.count == 1
 
 
-@pytest.mark.parametrize(
-    ("backend", "version"),
-    [("claude-code", ""), ("codex", ""), ("codex", HAS_NO_SERVER)],
-    ids=["claude", "codex", "exec"],
-)
+@EACH_WAY_OF_RUNNING
 def test_a_missing_login_or_program_is_explained(model, home, monkeypatch, backend, version):
     wrap(home, program_of(backend), version)
     monkeypatch.delenv("ANTHROPIC_API_KEY")

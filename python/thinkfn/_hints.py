@@ -97,7 +97,7 @@ class _Compiler:
         if isinstance(hint, TypeVar):
             return self.schema(*names.bound.get(hint, (hint.__bound__ or Any, names)))
         if _is_for_pydantic(origin, arguments):
-            return self._pydantic(hint, names)
+            return self._pydantic(hint)
         if origin is Annotated:
             return constrain(self.schema(arguments[0], names), arguments[1:])
         if origin is typing.Union or origin is types.UnionType:
@@ -208,7 +208,7 @@ class _Compiler:
             self.definitions[name] = define(Names(module, {**names.local, **own}, bound))
         return {"$ref": f"#/$defs/{name}"}
 
-    def _pydantic(self, hint: Any, names: Names) -> Schema:
+    def _pydantic(self, hint: Any) -> Schema:
         from ._pydantic import adapt
 
         schema, definitions, validate = adapt(hint, prefix=f"{len(self.builders)}-")

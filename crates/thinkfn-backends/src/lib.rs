@@ -9,6 +9,7 @@ mod attachment;
 mod backend;
 mod batches;
 mod catalog;
+mod home;
 mod http;
 mod jev;
 mod limiter;
@@ -26,5 +27,6 @@ pub use backend::{
 };
 pub use batches::{BatchState, Batches};
 pub use catalog::{Access, Environment, at_hand, automatic, built_in, connect};
+pub use home::expand_home;
 pub use limiter::{Limiter, Slot};
 pub use per_process::PerProcess;

@@ -15,7 +15,7 @@ use tokio::sync::{Mutex, Semaphore};
 use crate::http::{Endpoint, Http, LLAMA_CPP, Payload};
 use crate::program::last_lines;
 use crate::unix::Tethered;
-use crate::{Backend, BoxFuture, Environment, PerProcess, Reply, Request};
+use crate::{Backend, BoxFuture, Environment, PerProcess, Reply, Request, expand_home};
 
 /// How many requests the server works on at once. More would sit silent in its queue until they timed out.
 const SLOTS: usize = 4;
@@ -93,11 +93,10 @@ impl Model {
             )
         };
         let name = name.ok_or_else(|| problem("the local back end has no default model".to_owned()))?;
-        let home = name.strip_prefix("~/").zip(std::env::home_dir());
-        let path = home.map_or_else(|| Path::new(name).to_owned(), |(inside, home)| home.join(inside));
+
         let is_repository =
             name.split('/').count() == 2 && name.starts_with(char::is_alphanumeric) && !name.ends_with(".gguf");
-        match path.canonicalize() {
+        match expand_home(name).canonicalize() {
             Ok(file) if file.is_file() => Ok(Self::File(file)),
             _ if is_repository => Ok(Self::HuggingFace(name.to_owned())),
             _ => Err(problem(format!("there is no model file at {name}"))),

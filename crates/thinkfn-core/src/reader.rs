@@ -2,7 +2,7 @@
 //!
 //! Packaging and slips of syntax are read; anything with two readings is refused. Prose is never searched for a value,
 //! and text after a value is refused, since it may take the value back. The only words that mean anything are those of
-//! [`signals_failure`], and they can only get a reply refused.
+//! [`signals_failure`] and [`is_no_wrapper`], and they can only get a reply refused.
 
 use crate::json::{self, Number, Syntax, Value};
 use crate::shape::{Source, WRAPPER_KEY, is_no_wrapper, signals_failure};

@@ -118,7 +118,8 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
         };
         self.memory.keep(
             &checked.1,
-            (source, self.is_journalled || source == Source::Journal),
+            source,
+            self.is_journalled,
             route.or(routes.first()).map(|route| &*route.name),
             self.account.model(),
         );

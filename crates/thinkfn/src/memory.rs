@@ -110,7 +110,8 @@ impl<'a> Memory<'a> {
     pub(crate) fn keep(
         &self,
         value: &Value,
-        (source, is_journalled): (Source, bool),
+        source: Source,
+        is_journalled: bool,
         backend: Option<&str>,
         model: Option<&str>,
     ) {

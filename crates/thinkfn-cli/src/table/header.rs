@@ -86,12 +86,12 @@ pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
         None if rows.is_empty() => return Err(problem("it is empty", "check that it was saved")),
         None => {}
     }
-    if let Some(at) =
-        rows.iter().position(|row| row.has_columns(&options.column)).filter(|at| *at <= count_titles(rows).max(1))
-    {
-        return Ok(layout(at));
-    }
     let at = count_titles(rows);
+    if let Some(named) =
+        rows.iter().position(|row| row.has_columns(&options.column)).filter(|named| *named <= at.max(1))
+    {
+        return Ok(layout(named));
+    }
     let (header, is_spaced) =
         (&rows[at], |at: usize| rows.get(at + 1).is_some_and(|next| next.line > rows[at].last_line() + 1));
     let shown = format!("line {} ({})", header.line, abridge(&header.filled().collect::<Vec<_>>().join(", "), 60));
@@ -148,8 +148,7 @@ pub(super) fn find_delimited(file: &TextFile, is_tsv: bool, options: &ReadOption
         // A header that is in doubt is taken to be on the first line, and counts only if every row agrees with it.
         let (header_line, columns) =
             layout.as_ref().map_or((0, rows.first()?.cells.len()), |layout| (layout.header_line, layout.titles.len()));
-        let body = || rows.iter().filter(|row| row.line > header_line);
-        let all_fit = body().all(|row| row.cells.len() == columns);
+        let all_fit = rows.iter().filter(|row| row.line > header_line).all(|row| row.cells.len() == columns);
         let is_table = columns > 1 && (all_fit || (layout.is_ok() && usual_width(&rows) > 1));
         // Rows that all match the header count most; then a header that needs no title above it; then more columns.
         let merit = (all_fit, !layout.as_ref().is_ok_and(|layout| layout.title_line.is_some()), columns);
@@ -184,12 +183,11 @@ fn declared_delimiter(file: &TextFile) -> Result<Option<u8>> {
 pub(super) fn refuse_tabular_lines(file: &TextFile) -> Result<()> {
     let rows = sample(file.lines()?)?;
     let lines = || rows.iter().map(|row| row.cells[0].trim());
-    // A comma in a sentence has a space after it.
-    let separators =
-        |line: &str, delimiter: char| line.split(delimiter).skip(1).filter(|cell| !cell.starts_with(' ')).count();
+
     let is_split_by = |delimiter: char| {
+        // A comma in a sentence has a space after it.
+        let is_split = |line: &&str| line.split(delimiter).skip(1).any(|cell| !cell.starts_with(' '));
         // Not every line, since a quoted cell may run over several.
-        let is_split = |line: &&str| separators(line, delimiter) > 0;
         lines().take(1).all(|line| is_split(&line)) && lines().filter(is_split).count() * 2 > rows.len()
     };
     let format = match rows.len() {

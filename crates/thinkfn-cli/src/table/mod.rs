@@ -191,21 +191,22 @@ impl Table {
 
     pub(crate) fn rows(&self) -> Outcome<impl Iterator<Item = Outcome<Row>>> {
         let row = |(line, record)| {
-            let mut cells = vec![None; self.columns.len()];
-            match record {
+            let cells = match record {
                 Record::Cells(mut texts) => {
                     let text = |column: &Column| {
                         Some(Value::String(texts.get_mut(column.position).map(std::mem::take).unwrap_or_default()))
                     };
-                    cells = self.columns.iter().map(text).collect();
+                    self.columns.iter().map(text).collect()
                 }
                 Record::Members(members) => {
+                    let mut cells = vec![None; self.columns.len()];
                     members
                         .into_iter()
                         .filter_map(|(key, value)| Some((*self.by_name.get(&key)?, value)))
                         .for_each(|(at, value)| cells[at] = Some(value));
+                    cells
                 }
-            }
+            };
             Row { line, cells }
         };
         let records = self.source.records(self.header_line).map_err(|error| in_file(&self.shown_as, error))?;

@@ -5,19 +5,22 @@
 const FAILURE_WORDS: &[&str] = &[
     "error", "errors", "err", "exception", "failure", "failed", "refusal", "refused", "warning", "warnings",
     "not", "never", "cannot", "unable", "invalid", "example", "examples", "placeholder",
-    // From here on they are too common elsewhere, and count only in a wrapper's key.
+];
+
+/// These are too common elsewhere, and count only in a wrapper's key.
+#[rustfmt::skip]
+const NO_WRAPPER_WORDS: &[&str] = &[
     "no", "non", "without", "missing", "excluded", "unknown", "message", "reason", "code", "enum", "properties",
 ];
-const TELLING_ANYWHERE: usize = 18;
 
 /// Whether a key or a lead-in is like `error`, `is_not_spam` or "I can't".
 pub(crate) fn signals_failure(text: &str) -> bool {
-    has_any(text, &FAILURE_WORDS[..TELLING_ANYWHERE])
+    has_any(text, FAILURE_WORDS)
 }
 
 /// Whether the value under this key must not be taken for the answer.
 pub(crate) fn is_no_wrapper(key: &str) -> bool {
-    has_any(key, FAILURE_WORDS)
+    signals_failure(key) || has_any(key, NO_WRAPPER_WORDS)
 }
 
 fn has_any(text: &str, words: &[&str]) -> bool {

@@ -77,8 +77,7 @@ impl Setting for Address {
 
 impl Setting for PathBuf {
     fn read(value: &Value) -> Result<Self, &'static str> {
-        let path = value.as_str().ok_or("a path")?;
-        Ok(path.strip_prefix("~/").zip(std::env::home_dir()).map_or(path.into(), |(inside, home)| home.join(inside)))
+        value.as_str().map(thinkfn_backends::expand_home).ok_or("a path")
     }
 
     fn show(&self) -> String {

@@ -73,7 +73,7 @@ impl<'a> Stored<'a> {
     }
 
     pub(crate) fn keep(&self, kept: impl Fn() -> Kept, source: Source, is_journalled: bool) {
-        if let Some(journal) = self.journal.filter(|_| !is_journalled) {
+        if let Some(journal) = self.journal.filter(|_| !is_journalled && source != Source::Journal) {
             journal.append(&self.journal_key, &kept());
         }
         if let Some(store) = self.cache.as_ref().filter(|_| source == Source::Model)

@@ -276,6 +276,8 @@ async fn dispatch(mut process: Process, input: Input, listeners: Arc<Mutex<Liste
             (None, _) => message["params"]["threadId"].to_text(),
         };
         let listener = locked(&listeners).as_ref().ok().and_then(|listeners| listeners.get(&*about).cloned());
-        listener.into_iter().zip([message]).for_each(|(listener, message)| drop(listener.send(message)));
+        if let Some(listener) = listener {
+            let _ = listener.send(message);
+        }
     }
 }
