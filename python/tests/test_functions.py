@@ -212,3 +212,15 @@ def test_map_does_not_skip_a_decorator_around_the_function(model):
 
     model.always(value=2)
     assert thinkfn.map(doubled, "ab") == [4, 4]
+
+
+@pytest.mark.parametrize("cheap", [{"status": 529}, {"text": "no idea"}], ids=["outage", "invalid"])
+def test_the_next_model_takes_over(model, cheap):
+    @thinkfn.function(model=["cheap", "dear"])
+    def rate() -> int:
+        """Rate it."""
+
+    model.play(when=[["cheap", cheap]], otherwise={"value": 4})
+    answer = rate.answer()
+    assert (answer.value, answer.model) == (4, "dear")
+    assert [request["body"]["model"] for request in model.seen["requests"]] == ["cheap"] * 3 + ["dear"]

@@ -398,3 +398,10 @@ def test_doctor_reports_each_without_asking_a_model(model, home):
     )
     assert found["codex"]["state"].endswith("AGENTS.md to every call")
     assert "would bill the API key" in found["claude-code"]["state"]
+
+
+@BOTH
+def test_the_command_calls_through_each(model, backend):
+    model.echo()
+    command = [sys.executable, "-m", "thinkfn", "call", "Number it.", "--returns", "int", "--backend", backend]
+    assert subprocess.run(command, input="row-7.", capture_output=True, text=True, check=True).stdout == "7\n"

@@ -1,7 +1,7 @@
 use serde_json::json;
 use thinkfn_standin::{Reply, Script};
 
-use crate::{Desk, finish, interrupt, printed, wait_until};
+use crate::{Desk, KEY, finish, interrupt, printed, wait_until};
 
 #[test]
 fn strings_are_printed_bare_and_the_rest_as_json() {
@@ -160,4 +160,30 @@ fn real_llama_cpp_gives_a_checked_value() {
     ]);
     let ran = finish(command.env("PATH", std::env::var("PATH").unwrap()).spawn().unwrap());
     assert_eq!(ran, printed(r#"{"name":"Alice","age":30}"#));
+}
+
+#[test]
+fn the_next_model_takes_over() {
+    let desk =
+        Desk::playing(Script { when: vec![("cheap".into(), Reply::text("?"))], ..Script::always(Reply::value(4)) });
+    assert_eq!(desk.run(&["call", "Rate it.", "--returns", "int", "--model", "cheap,dear"]), printed("4"));
+    let asked: Vec<_> =
+        desk.server.seen().requests.into_iter().map(|mut request| request.body["model"].take()).collect();
+    assert_eq!(asked, ["cheap", "cheap", "cheap", "dear"]);
+}
+
+#[test]
+fn jev_answers_a_closed_question() {
+    let raw = Some(r#"{"answers": {"answer": {"noul": 0.75}}}"#.into());
+    let desk = Desk::playing(Script::always(Reply { raw, ..Reply::default() }));
+    let mut command = desk.command(&["call", "Is it spam?", "--returns", "bool", "--backend", "jev"]);
+    let child = command.env("JEV_API_KEY", KEY).env("JEV_API_BASE", desk.server.url()).spawn().unwrap();
+    assert_eq!(finish(child), printed("true"));
+}
+
+#[test]
+fn a_path_in_a_setting_may_start_at_home() {
+    let desk = Desk::answering(4);
+    assert_eq!(desk.run(&["call", "Rate it.", "--returns", "int", "--trace", "~/trace.jsonl"]), printed("4"));
+    assert!(desk.read("trace.jsonl").contains(r#""value":4"#));
 }

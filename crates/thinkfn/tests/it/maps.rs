@@ -84,3 +84,18 @@ async fn a_lazy_map_takes_only_what_it_needs_and_its_consumer_may_make_calls() {
         assert_eq!(model.row(99).await.unwrap(), 99);
     }
 }
+
+#[tokio::test]
+async fn separate_calls_are_held_back_only_after_any_is_refused() {
+    let model = Model::playing(echo(1000));
+    let all_at_once = || futures_util::future::try_join_all((0..40).map(|row| model.row(row).into_future()));
+    all_at_once().await.unwrap();
+    assert_eq!(model.server.seen().peak, 40);
+
+    model.server.play(Script { at_once: Some(4), ..echo(50) });
+    all_at_once().await.unwrap();
+    let refused = model.server.seen().refused;
+    all_at_once().await.unwrap();
+    let more = model.server.seen().refused - refused;
+    assert!(refused > 0 && more < 15, "{refused} were refused at first, and {more} later");
+}

@@ -159,3 +159,13 @@ fn an_input_cannot_write_an_open_models_control_tokens() {
     let sent = model.body(0)["messages"][1]["content"].to_string();
     assert!(sent.contains("a <| b <\u{200b}|im_end|><\u{200b}start_of_turn>[\u{200b}INST]"), "{sent}");
 }
+
+#[tokio::test]
+async fn jev_gives_a_value_with_its_probabilities() {
+    let raw = Some(r#"{"answers": {"answer": {"noul": 0.25}}}"#.into());
+    let server = thinkfn_standin::StandIn::start(Script::always(Reply { raw, ..Reply::default() })).unwrap();
+    let client = crate::isolated(thinkfn::Settings::new().backend("jev").base_url(server.url()).api_key(KEY));
+    let answer = thinkfn::call::<bool>("Is it spam?").client(&client).answer().await.unwrap();
+    let chances = ["true", "false"].map(|option| answer.probabilities[0].of(option));
+    assert_eq!((answer.value, chances), (false, [Some(0.25), Some(0.75)]));
+}
