@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,6 +47,10 @@ pub enum ErrorKind {
     Undecided,
     /// The program's own code failed: a back end that it supplied, or the function given to a map.
     Program,
+    /// An agent used up its steps or its time.
+    Limit,
+    /// A file isn't as a run left it, so changing it would lose someone's work.
+    Conflict,
     /// The call was stopped before it finished.
     Cancelled,
 }
@@ -73,6 +78,7 @@ struct Details {
     rejected: Vec<Rejected>,
     usage: Usage,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    detail: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Error {
@@ -87,6 +93,7 @@ impl Error {
             rejected: Vec::new(),
             usage: Usage::default(),
             source: None,
+            detail: None,
         }))
     }
 
@@ -119,6 +126,18 @@ impl Error {
         self.0.rejected = rejected;
         self.0.usage = usage;
         self
+    }
+
+    /// Adds something that a layer above knows of the failure, such as the record of an agent's run.
+    #[doc(hidden)]
+    pub fn with_detail(mut self, detail: impl Any + Send + Sync) -> Self {
+        self.0.detail = Some(Arc::new(detail));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn detail<T: Any>(&self) -> Option<&T> {
+        self.0.detail.as_deref()?.downcast_ref()
     }
 
     /// Rewrites the message, keeping everything else.

@@ -5,12 +5,14 @@
 //!
 //! Programs use the `thinkfn` crate; this one's interface may change in any release.
 
+pub mod agent;
 mod error;
 pub mod json;
 pub mod prompt;
 mod reader;
 pub mod recording;
 pub mod retry;
+pub mod rules;
 mod shape;
 pub mod text;
 pub mod type_syntax;

@@ -68,7 +68,7 @@ fn trim(text: &str) -> &str {
 }
 
 /// What follows any leading reasoning blocks.
-fn after_reasoning(mut reply: &str) -> Result<&str, Problems> {
+pub(crate) fn after_reasoning(mut reply: &str) -> Result<&str, Problems> {
     while let Some((_, closing)) = REASONING_TAGS.iter().find(|(opening, _)| reply.starts_with(opening)) {
         reply = trim(reply.split_once(closing).ok_or_else(|| Problems::one("the reasoning never ends"))?.1);
     }

@@ -28,18 +28,41 @@ const NAMED_KEYWORDS: &[&str] = &[
 /// A type that uses another many times over is written out no further than this many parts.
 const MAX_PARTS: usize = 100_000;
 
+/// What was recorded.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    /// A call to this function.
+    Call(Option<&'a str>),
+    /// An agent's run.
+    Run {
+        /// The agent's name.
+        agent: &'a str,
+        /// The task's name.
+        task: &'a str,
+        /// The tools that were offered, in order.
+        tools: &'a [&'a str],
+    },
+}
+
 /// The name, in hexadecimal. `opening` is the program's own part of the system prompt.
-pub fn key(function: Option<&str>, opening: Option<&str>, instructions: &str, inputs: Value, shape: &Shape) -> String {
+pub fn key(subject: Subject<'_>, opening: Option<&str>, instructions: &str, inputs: Value, shape: &Shape) -> String {
+    let subject = match subject {
+        Subject::Call(name) => vec![("kind", "call".into()), ("function", name.map_or(Value::Null, Value::from))],
+        Subject::Run { agent, task, tools } => vec![
+            ("kind", "run".into()),
+            ("agent", agent.into()),
+            ("task", task.into()),
+            ("tools", Value::Array(tools.iter().copied().map(Value::from).collect())),
+        ],
+    };
     let returns = Outliner { root: shape.schema(), within: Vec::new(), parts: 0 }.outline(shape.schema());
-    let call = Value::object([
+    let call = Value::object(subject.into_iter().chain([
         ("format", FORMAT.into()),
-        ("kind", "call".into()),
-        ("function", function.map_or(Value::Null, Value::from)),
         ("system", opening.map_or(Value::Null, Value::from)),
         ("instructions", instructions.trim().into()),
         ("inputs", inputs),
         ("returns", returns),
-    ]);
+    ]));
     hex(&sha256(as_python_writes(&call).as_bytes()))
 }
 

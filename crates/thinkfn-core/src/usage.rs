@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::count;
 
 /// The tokens of one or more replies.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Tokens {
     /// The whole prompt, cached parts included.
     #[serde(rename = "input_tokens")]
@@ -32,7 +32,7 @@ impl Tokens {
 }
 
 /// What a call, or many, used.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Usage {
     /// Requests sent, failed ones included.

@@ -39,7 +39,7 @@ impl TextFile {
     pub(super) fn open(path: &Path, encoding: Option<&'static Encoding>) -> io::Result<Self> {
         Ok(Self {
             path: path.to_owned(),
-            encoding: encoding.map_or_else(|| text::encoding_of(File::open(path)?), Ok)?,
+            encoding: encoding.map_or_else(|| thinkfn::dynamic::encoding_of(File::open(path)?), Ok)?,
             has_quoting: true,
         })
     }

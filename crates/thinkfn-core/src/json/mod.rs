@@ -9,7 +9,7 @@ use std::fmt;
 use std::ops::Index;
 
 pub use number::Number;
-pub(crate) use parse::parse_unfinished;
+pub(crate) use parse::{parse_start, parse_unfinished};
 pub use parse::{MAX_DEPTH, Syntax, SyntaxError, parse};
 
 /// Up to this many keys, comparing every pair is quicker than hashing them.

@@ -52,6 +52,12 @@ pub fn parse(text: &str, syntax: Syntax) -> Result<Value, SyntaxError> {
     }
 }
 
+/// Reads the value that `text` starts with, leniently, and gives the text after it too.
+pub(crate) fn parse_start(text: &str) -> Result<(Value, &str), SyntaxError> {
+    let mut parser = Parser { text, at: 0, lenient: true, unfinished: false };
+    Ok((parser.value(0)?, parser.rest()))
+}
+
 /// Reads as much as has arrived of a value that is still being written. What it gives is only for showing.
 pub(crate) fn parse_unfinished(text: &str) -> Option<Value> {
     Parser { text, at: 0, lenient: true, unfinished: true }.value(0).ok()

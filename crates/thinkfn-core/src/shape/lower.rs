@@ -65,6 +65,11 @@ impl Shape {
         Writer::new(self, None).document(false).unwrap_or(Value::Null)
     }
 
+    /// The same, as a tool's arguments must be described: with an object at the root, which may be a wrapper.
+    pub(crate) fn as_arguments(&self, wrapped: bool) -> Value {
+        Writer::new(self, None).with_definitions(wrapped).unwrap_or(Value::Null)
+    }
+
     fn is_recursive(&self, id: NodeId, visits: &mut [Option<bool>]) -> bool {
         if let Some(finished) = visits[id.0] {
             return !finished;
@@ -114,16 +119,25 @@ impl<'a> Writer<'a> {
         if self.dialect == Some(Dialect::Anthropic) && shape.is_recursive(ROOT, &mut vec![None; shape.nodes.len()]) {
             return None;
         }
-        let mut root = match self.dialect {
-            None => self.reference(ROOT)?,
-            Some(_) if !wrapped => self.definition(ROOT)?,
-            Some(_) => vec![
+        match self.dialect {
+            None => self.complete(self.reference(ROOT)?),
+            Some(_) => self.with_definitions(wrapped),
+        }
+    }
+
+    fn with_definitions(&self, wrapped: bool) -> Option<Value> {
+        self.complete(match wrapped {
+            false => self.definition(ROOT)?,
+            true => vec![
                 ("type", "object".into()),
                 ("properties", Value::object([(WRAPPER_KEY, self.schema(ROOT)?)])),
                 ("required", Value::Array(vec![WRAPPER_KEY.into()])),
                 ("additionalProperties", Value::Bool(false)),
             ],
-        };
+        })
+    }
+
+    fn complete(&self, mut root: Keywords) -> Option<Value> {
         if !self.shared.is_empty() {
             let define = |(at, id): (usize, &NodeId)| Some((format!("T{at}"), Value::object(self.definition(*id)?)));
             root.push(("$defs", Value::Object(self.shared.iter().enumerate().map(define).collect::<Option<_>>()?)));

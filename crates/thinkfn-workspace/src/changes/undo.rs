@@ -1,0 +1,148 @@
+//! Showing a run's changes, and taking them back.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use similar::TextDiff;
+use thinkfn_core::text::printable;
+use thinkfn_core::{Error, ErrorKind, Result};
+
+use super::{Change, Content, Ledger};
+use crate::text::Text;
+use crate::{files, place};
+
+/// After this long on one file, the diff is right but may not be the shortest.
+const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The changes of one run, as they are kept on disk.
+#[derive(Clone, Debug, Default)]
+pub struct Changes(PathBuf);
+
+/// What an undo did.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Undone {
+    /// The files that are again as the run found them.
+    pub restored: Vec<String>,
+    /// The files that are still as the run left them, because they were too large to save.
+    pub unsaved: Vec<String>,
+}
+
+impl Changes {
+    /// Those kept in this folder, which a run that changed nothing never made.
+    pub fn in_folder(folder: &Path) -> Self {
+        Self(folder.to_owned())
+    }
+
+    /// Where they are kept.
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// A unified diff, from how the run found its files to how it left them.
+    pub fn diff(&self) -> Result<String> {
+        let diff = || -> io::Result<String> {
+            let Some(ledger) = Ledger::load(&self.0)? else { return Ok(String::new()) };
+            ledger.changes().map(|change| change.map(|change| diff(&change))).collect()
+        };
+        diff().map_err(|error| self.failed(&error))
+    }
+
+    /// Puts the files back. If any has been edited since, nothing is changed.
+    pub fn undo(&self) -> Result<Undone> {
+        let Some(ledger) = Ledger::load(&self.0).map_err(|error| self.failed(&error))? else { return Ok(Undone::default()) };
+        let (mut undone, mut edited, mut due) = (Undone::default(), Vec::new(), HashSet::new());
+        let changes = || ledger.changes().map(|change| change.map_err(|error| self.failed(&error)));
+        for change in changes() {
+            let change = change?;
+            let (name, now) = (change.path.to_string_lossy().into_owned(), Content::at(&ledger.root.join(&change.path)));
+            match change.before {
+                _ if change.is_outside_rules || now == change.before => {}
+                Content::Unsaved(_) => undone.unsaved.push(name),
+                // Later commands may rewrite an ignored file unwatched.
+                _ if change.is_ignored && now != change.after => {}
+                _ if change.is_shared || now != change.after => edited.push(name),
+                _ => {
+ undone.restored.push(name);
+ due.insert(change.path);
+ }
+            }
+        }
+        if !edited.is_empty() {
+            let message = format!("nothing was undone, because later edits would be lost in {}", edited.join(", "));
+            return Err(Error::new(ErrorKind::Conflict, printable(&message))
+                .with_hint("undo any later run first, or take the changes back by hand from the run's diff"));
+        }
+        // New files go first, since one may stand where an old folder did, or be in a folder where an old file did.
+        for is_removal in [true, false] {
+            for change in changes() {
+                let change = change?;
+                let is_due = due.contains(&change.path);
+                if is_due && (change.before == Content::Absent) == is_removal {
+                    let path = ledger.root.join(&change.path);
+                    restore(&path, &change).map_err(|error| {
+                        Error::new(ErrorKind::Store, format!("couldn't restore {}: {error}", path.display()))
+                            .with_hint("put that right, and undo again to restore the rest")
+                    })?;
+                }
+            }
+        }
+        Ok(undone)
+    }
+
+    fn failed(&self, error: &io::Error) -> Error {
+        Error::new(ErrorKind::Store, format!("couldn't read the changes in {}: {error}", self.0.display()))
+    }
+}
+
+fn restore(path: &Path, change: &Change) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    if place::resolve(folder)? != folder {
+        return Err(io::Error::other("a link has taken the place of its folder"));
+    }
+    // An empty folder may stand where the file was.
+    let make_way = || std::fs::create_dir_all(folder).map(|()| drop(std::fs::remove_dir(path)));
+    match &change.before {
+        Content::Absent => {
+            std::fs::remove_file(path)?;
+            let _ = folder.ancestors().take(change.new_folders).try_for_each(std::fs::remove_dir);
+            Ok(())
+        }
+        Content::File { mode, bytes } => make_way().and_then(|()| files::replace(path, bytes, Some(*mode))),
+        Content::Link(target) => {
+            make_way()?;
+            let _ = std::fs::remove_file(path);
+            std::os::unix::fs::symlink(OsStr::from_bytes(target), path)
+        }
+        Content::Unsaved(_) => Ok(()),
+    }
+}
+
+fn diff(change: &Change) -> String {
+    let name = change.path.to_string_lossy();
+    let label = |side: &str, content: &Content| match content {
+        Content::Absent => "/dev/null".to_owned(),
+        _ => format!("{side}/{name}"),
+    };
+    let (from, to) = (label("a", &change.before), label("b", &change.after));
+    match (text_of(&change.before), text_of(&change.after)) {
+        _ if change.is_ignored => String::new(),
+        (Some(before), Some(after)) if before.text != after.text => {
+            let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*before.text, &*after.text);
+            lines.unified_diff().header(&from, &to).to_string()
+        }
+        _ => format!("Files {from} and {to} differ\n"),
+    }
+}
+
+fn text_of(content: &Content) -> Option<Text<'_>> {
+    match content {
+        Content::Absent => Text::decode(b""),
+        Content::File { bytes, .. } | Content::Link(bytes) => Text::decode(bytes),
+        Content::Unsaved(_) => None,
+    }
+}

@@ -1,0 +1,26 @@
+//! How thinkfn's agents act on a folder: file tools, commands, the sandbox and undo. It knows nothing of models.
+//!
+//! Everything here blocks. Programs use the `thinkfn` crate; this one's interface may change in any release.
+
+mod changes;
+mod command;
+mod files;
+mod place;
+mod sandbox;
+mod seen;
+mod text;
+mod tools;
+mod tree;
+mod workspace;
+
+pub use changes::{Changes, Undone};
+pub use files::private_folder;
+pub use sandbox::{Enforcer, Sandbox};
+pub use seen::Seen;
+pub use text::encoding_of;
+pub use workspace::{Acted, Command, Denial, Options, Workspace};
+
+/// Nothing here leaves a value half changed when it panics, so a poisoned lock is as good as any.
+fn locked<T>(shared: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
