@@ -4,7 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from _harness import BINARIES, HERE, control, medians, print_comparison, print_table, run, standin
+from _harness import BINARIES, HERE, control, medians, run, standin
+from _table import print_comparison, print_table
 
 CLIENT = [sys.executable, HERE / "_bulk_client.py"]
 LIBRARIES = ["thinkfn", "thunc"]

@@ -2,7 +2,8 @@
 
 import sys
 
-from _harness import BINARIES, HERE, medians, print_comparison, run, standin
+from _harness import BINARIES, HERE, medians, run, standin
+from _table import print_comparison
 
 SEQUENTIAL = 2000
 FAN_OUT, WIDTH, DELAY_MS = 2048, 256, 100

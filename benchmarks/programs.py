@@ -5,7 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from _harness import medians, print_comparison, run, standin
+from _harness import medians, run, standin
+from _table import print_comparison
 
 PROGRAM = """
 import sys

@@ -2,7 +2,8 @@
 
 import sys
 
-from _harness import HERE, control, medians, print_comparison, run, standin
+from _harness import HERE, control, medians, run, standin
+from _table import print_comparison
 
 
 def items(count: int) -> list[dict[str, object]]:

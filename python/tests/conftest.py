@@ -11,6 +11,8 @@ import urllib.request
 import pytest
 import thinkfn.testing
 
+pytest.register_assert_rewrite("agents")
+
 KEY = "sk-dummy-0123456789"
 PASSED_ON = ("PATH", "CI")
 
@@ -89,6 +91,13 @@ def model(server, monkeypatch, tmp_path):
     server.play()
     with thinkfn.testing.isolated():
         yield server
+
+
+@pytest.fixture
+def work(model, tmp_path):
+    import agents
+
+    return agents.Work(tmp_path / "work", model)
 
 
 @pytest.fixture

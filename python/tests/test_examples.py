@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from agents import BROKEN_PROJECT, REPAIR, write
 from conftest import installed
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -37,3 +38,14 @@ def test_an_invoice_that_does_not_add_up_is_read_again(model, run, tmp_path):
     model.play(replies=[invoice(1000), invoice(1000, 230)])
     assert run("invoice", "scan.pdf") == "Acme: 12.30 in 2 lines, due 2027-02-01\n"
     assert "the lines add up to 10" in model.prompt()[-1]["text"]
+
+
+def test_the_fixer_repairs_the_project_that_it_is_run_in(model, run, tmp_path):
+    write(tmp_path, BROKEN_PROJECT)
+    model.play(replies=REPAIR)
+    assert (
+        run("fixer")
+        .lower()
+        .endswith("-    return max(prices)\n+    return sum(prices)\npassing: true, after 4 steps\n")
+    )
+    assert "1 passed" in str(model.body())

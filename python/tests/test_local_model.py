@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import thinkfn
-from conftest import installed, wait_until
+from conftest import installed, output_of, wait_until
 
 
 @dataclass
@@ -88,3 +88,27 @@ def test_a_hugging_face_name_is_handed_to_the_server(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     with pytest.raises(thinkfn.ConfigError, match=r"--hf-repo owner/model-GGUF:Q4_K_M --host 127\.0\.0\.1"):
         thinkfn.call("Answer.", backend="local", model="owner/model-GGUF:Q4_K_M")
+
+
+def test_an_agent_calls_a_tool_natively(local, work, program, monkeypatch):
+    monkeypatch.setenv("LLAMA_ARG_CHAT_TEMPLATE_FILE", str(Path(__file__).with_name("smollm_tools.jinja")))
+    source = '''
+        import contextlib, thinkfn
+
+        def get_weather(city: str) -> str:
+            """Get the weather in a city."""
+            print(city)
+            return "Sunny."
+
+        options = {"tools": [get_weather], "protocol": "native", "max_steps": 2, "max_tokens": 48}
+        agent = thinkfn.Agent("a", workdir="work", permissions=["!read", "!memory"], **options)
+        # So small a model seldom goes on to finish.
+        with contextlib.suppress(thinkfn.LimitError):
+            agent.call("Use the get_weather tool to get the weather in Paris.")
+    '''
+    assert output_of(program(source)).splitlines()[0] == "Paris"
+
+
+def test_a_template_that_would_drop_the_tools_is_noticed(local, work):
+    with pytest.raises(thinkfn.RequestError, match="chat template has no tools"):
+        work.agent(protocol="native").call("Work.")

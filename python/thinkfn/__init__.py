@@ -12,15 +12,18 @@ from ._cache import CacheGroup, cache_info, clear_cache
 from ._call import acall, call
 from ._constraints import Field
 from ._errors import (
+    AgentError,
     AuthError,
     BillingError,
     BudgetError,
     CancelledError,
     ConfigError,
+    ConflictError,
     CutOffError,
     Error,
     InputError,
     InvalidReplyError,
+    LimitError,
     MapError,
     NotRecordedError,
     RefusedError,
@@ -42,7 +45,11 @@ from ._settings import configure
 __version__ = _VERSION
 
 __all__ = [
+    "Agent",
+    "AgentConversation",
+    "AgentError",
     "Answer",
+    "Approval",
     "AsyncFunction",
     "AuthError",
     "BillingError",
@@ -50,6 +57,7 @@ __all__ = [
     "CacheGroup",
     "CancelledError",
     "ConfigError",
+    "ConflictError",
     "CutOffError",
     "Document",
     "Error",
@@ -58,12 +66,15 @@ __all__ = [
     "Image",
     "InputError",
     "InvalidReplyError",
+    "LimitError",
+    "MCPServer",
     "MapError",
     "NotRecordedError",
     "Partial",
     "RefusedError",
     "Rejected",
     "RequestError",
+    "Run",
     "Spent",
     "StoreError",
     "TextBackend",
@@ -75,6 +86,7 @@ __all__ = [
     "Usage",
     "__version__",
     "acall",
+    "agent",
     "aimap",
     "amap",
     "budget",
@@ -86,16 +98,35 @@ __all__ = [
     "function",
     "imap",
     "map",
+    "prompts",
     "register_backend",
+    "tool",
     "unregister_backend",
 ]
 
+# These take longer to import than all the rest, so they wait until they are used.
+_LAZY = {
+    "_agent": ("Agent", "agent"),
+    "_conversation": ("AgentConversation",),
+    "_tools": ("Approval", "MCPServer", "tool"),
+    "runs": ("runs", "Run"),
+    "prompts": ("prompts",),
+    "testing": ("testing",),
+}
+
 if _TYPE_CHECKING:
+    from . import prompts
+    from . import runs as runs
     from . import testing as testing
+    from ._agent import Agent, agent
+    from ._conversation import AgentConversation
+    from ._tools import Approval, MCPServer, tool
+    from .runs import Run
 else:
 
     def __getattr__(name: str) -> object:
-        """Lets `thinkfn.testing` be used without importing it, while sparing other programs the time that takes."""
-        if name == "testing":
-            return __import__(f"{__name__}.testing", fromlist=["testing"])
+        for home, names in _LAZY.items():
+            if name in names:
+                module = __import__(f"{__name__}.{home}", fromlist=[home])
+                return module if name == home else getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Coroutine, Mapping
+from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from . import _native, _scope
@@ -48,8 +49,8 @@ def call(
     **options: Unpack[Options],
 ) -> Any:
     """Ask a model for a value of the type `returns`. `name` is what errors and the trace call it."""
-    function = _declare("call", instructions, returns, ensure, name, options)
-    return function.value(_named(inputs), _scope.current(), INLINE).wait()
+    function = declare("call", instructions, returns, ensure, name, options)
+    return function.value(named(inputs), _scope.current(), INLINE).wait()
 
 
 @overload
@@ -81,10 +82,10 @@ async def acall(
     **options: Unpack[Options],
 ) -> Any:
     """`call`, to be awaited."""
-    return await await_job(_declare("acall", instructions, returns, ensure, name, options).value, _named(inputs))
+    return await await_job(declare("acall", instructions, returns, ensure, name, options).value, named(inputs))
 
 
-def _declare(
+def declare(
     caller: str,
     instructions: str,
     returns: Any,
@@ -93,18 +94,17 @@ def _declare(
     options: Options,
 ) -> _native.Function:
     check_options(caller, options)
-    return _native.Function(name, None, instructions, _return_type(returns), ensure, options)
+    return _native.Function(name, None, instructions, return_type(returns, sys._getframe(2)), ensure, options)
 
 
-def _return_type(hint: Any) -> _native.ReturnType:
-    caller = sys._getframe(3)
+def return_type(hint: Any, caller: FrameType) -> _native.ReturnType:
     try:
         return compile_hint(hint, lambda: Names(caller.f_globals, caller.f_locals))
     except NameError as error:
         raise UnsupportedTypeError(f"the type {hint!r} isn't defined: {error}") from error
 
 
-def _named(inputs: Mapping[str, object] | None) -> dict[str, object]:
+def named(inputs: Mapping[str, object] | None) -> dict[str, object]:
     if inputs is not None and not isinstance(inputs, Mapping):
         raise TypeError(
             f'inputs must be a dict of names and values, as in {{"text": ...}}, not a {type(inputs).__name__}'

@@ -1,8 +1,13 @@
 """Exceptions. Their details are plain attributes, so that they survive pickling."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from ._records import Rejected, Usage
+
+if TYPE_CHECKING:
+    from .runs import Run
 
 
 class Error(RuntimeError):
@@ -72,6 +77,33 @@ class NotRecordedError(Error):
 
 class CancelledError(Error):
     """The call was stopped, or never started, because the map that it belongs to had stopped."""
+
+
+class LimitError(Error):
+    """An agent used up its steps or its time."""
+
+
+class ConflictError(Error):
+    """A file isn't as a run left it, so changing it would lose someone's work."""
+
+
+class AgentError(Error):
+    """A run started, and ended with no value. It is also an instance of the error that says why, such as LimitError."""
+
+    run: Run[None]
+    """What the run had done."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return agent_error, (type(self).__bases__[-1], *self.args), vars(self)
+
+
+def agent_error(cause: type[Error], *arguments: object) -> AgentError:
+    if cause is not Error and cause not in _agent_errors:
+        _agent_errors[cause] = type("AgentError", (AgentError, cause), {"__module__": "thinkfn"})
+    return _agent_errors.get(cause, AgentError)(*arguments)
+
+
+_agent_errors: dict[type[Error], type[AgentError]] = {}
 
 
 class MapError(Error):

@@ -129,9 +129,10 @@ class Declared:
     def _compile(self) -> _native.Function:
         source = self.source
         returns = compile_hint(source.__annotations__.get("return", str), lambda: self.names)
-        return _native.Function(
-            source.__qualname__, source.__module__, self.instructions, returns, self.ensure, self.options
-        )
+        return _native.Function(self._name(), source.__module__, self.instructions, returns, self.ensure, self.options)
+
+    def _name(self) -> str:
+        return self.source.__qualname__
 
     @functools.cached_property
     def native(self) -> _native.Function:

@@ -11,7 +11,7 @@ import functools
 import sys
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from . import _fields, _scalars
@@ -68,10 +68,21 @@ def _key(hint: Any) -> object:
     return (hint, *map(repr if parts and getattr(hint, "__origin__", None) is Literal else _key, parts))
 
 
+def compile_parameters(function: Any, parameters: list[_fields.RecordField]) -> ReturnType:
+    """A tool's parameters, as a type whose values are dicts of keyword arguments."""
+    return _compiling(
+        function, lambda compiler: {**compiler.fields(function.__name__, parameters), "additionalProperties": False}
+    )
+
+
 def _compile(hint: Any, names: Names) -> ReturnType:
+    return _compiling(hint, lambda compiler: compiler.schema(hint, names))
+
+
+def _compiling(hint: Any, write: Callable[[_Compiler], Schema]) -> ReturnType:
     compiler = _Compiler()
     try:
-        schema = compiler.schema(hint, names)
+        schema = write(compiler)
     except RecursionError:
         raise UnsupportedTypeError(f"{hint!r} is nested without end") from None
     except UnsupportedTypeError as error:
@@ -166,9 +177,14 @@ class _Compiler:
         return self._built(mapping, build_key and functools.partial(_scalars.with_keys, build_key))
 
     def _record(self, kind: type, names: Names) -> Schema:
+        fields = self.fields(kind.__name__, _fields.fields_of(kind, names))
+        schema = {"type": "object", "title": kind.__name__, **_description(kind), **fields}
+        return self._built(schema, None if issubclass(kind, dict) else kind, "fields")
+
+    def fields(self, owner: str, fields: Iterable[_fields.RecordField]) -> Schema:
         properties, required = {}, []
-        for field in _fields.fields_of(kind, names):
-            self.path.append(f"{kind.__name__}.{field.name}")
+        for field in fields:
+            self.path.append(f"{owner}.{field.name}")
             properties[field.name] = constrain(self.schema(field.hint, field.names), field.metadata)
             refuse_as_default(field.default)
             self.path.pop()
@@ -177,14 +193,7 @@ class _Compiler:
                 required.append(field.name)
             elif type(default) in _PLAIN and default == default not in (float("inf"), float("-inf")):
                 properties[field.name]["default"] = default
-        schema = {
-            "type": "object",
-            "title": kind.__name__,
-            **_description(kind),
-            "properties": properties,
-            "required": required,
-        }
-        return self._built(schema, None if issubclass(kind, dict) else kind, "fields")
+        return {"type": "object", "properties": properties, "required": required}
 
     def _defined(
         self, kind: Any, arguments: tuple[Any, ...], names: Names, define: Callable[[Names], Schema]

@@ -54,6 +54,7 @@ def configure(
     cache: bool | None = None,
     cache_ttl: float | timedelta | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
+    agents_dir: str | os.PathLike[str] | None = None,
     recordings: str | os.PathLike[str] | None = None,
     record: bool | Literal["missing"] | None = None,
     prices: Mapping[str, Mapping[str, float]] | None = None,

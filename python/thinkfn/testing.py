@@ -16,7 +16,7 @@ from typing import Any
 from . import _native
 from ._runner import is_async
 
-__all__ = ["FakeModel", "Request", "as_text", "fake_model", "isolated"]
+__all__ = ["FakeModel", "Request", "act", "as_text", "fake_model", "finish", "isolated"]
 
 _PREFIXES = ("THINKFN_", "THUNC_")
 _active: FakeModel | None = None
@@ -24,7 +24,7 @@ _active: FakeModel | None = None
 
 @dataclass(frozen=True)
 class Request:
-    """One request that a fake model got. `n` counts the requests of its call, from 1."""
+    """One request that a fake model got. `n` counts the requests of its call or run, from 1."""
 
     function: str | None
     instructions: str
@@ -74,9 +74,9 @@ class FakeModel:
     def _prepare(self, asked: dict[str, Any]) -> object:
         fields = {
             name: asked[name]
-            for name in ("function", "module", "instructions", "inputs", "returns", "prompt", "system")
+            for name in ("function", "module", "instructions", "inputs", "returns", "prompt", "system", "agent")
         }
-        request = Request(**fields, agent=False, n=asked["attempt"])
+        request = Request(**fields, n=asked["attempt"])
         self.calls.append(request)
         reply = self._script.next(request.module, request.function)
         if reply is None:
@@ -103,6 +103,16 @@ def fake_model(replies: Replies | None = None) -> Iterator[FakeModel]:
     finally:
         _active = None
         _native.set_fake(None)
+
+
+def act(tool: str, /, **args: object) -> str:
+    """An agent's reply that calls a tool."""
+    return as_text({"tool": tool, "args": args})
+
+
+def finish(value: object) -> str:
+    """An agent's reply that ends its task with this value."""
+    return act("finish", value=value)
 
 
 def as_text(reply: object) -> str:

@@ -50,6 +50,15 @@ install_clis() {
     echo "$folder/node_modules/.bin"
 }
 
+# install_ripgrep: prints the path of conda-forge's rg.
+install_ripgrep() {
+    if [ ! -x "$tools/ripgrep/bin/rg" ]; then
+        say "Installing ripgrep"
+        (use_venv model-venv model && python scripts/setup/install_conda.py "$tools/ripgrep" 'ripgrep ==15.2.0') >&2 || return
+    fi
+    echo "$tools/ripgrep/bin/rg"
+}
+
 # fetch_model 360M|135M: prints the path of that SmolLM2 model's GGUF file.
 fetch_model() {
     local file=$tools/models/smollm2-$1.gguf

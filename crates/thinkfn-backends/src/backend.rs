@@ -7,11 +7,15 @@ use std::time::Duration;
 pub use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use thinkfn_core::agent::{Message, Tool, ToolCall};
 use thinkfn_core::json::Value;
 use thinkfn_core::{Dialect, Error, ErrorKind, Result, Shape, Tokens};
 use tokio::sync::watch;
 
 use crate::{Attachment, Batches};
+
+/// Hosted models take at least 200,000, which must hold the reply too.
+pub(crate) const CONTEXT_TOKENS: usize = 150_000;
 
 /// A way to get a reply from a model.
 ///
@@ -49,6 +53,17 @@ pub trait Backend: Send + Sync {
     #[doc(hidden)]
     fn batches(&self) -> Option<Batches> {
         None
+    }
+
+    /// A back end for the requests of one agent's [`Chat`], if this one can call tools natively.
+    #[doc(hidden)]
+    fn for_chat(self: Arc<Self>) -> Option<Arc<dyn Backend>> {
+        None
+    }
+
+    /// How many tokens of prompt its models can be relied on to take. An agent's conversation is shortened past this.
+    fn context_tokens(&self) -> usize {
+        CONTEXT_TOKENS
     }
 
     /// Checks that it would answer, without spending anything, and says what was found.
@@ -151,6 +166,18 @@ pub struct Request {
     pub timeout: Duration,
     /// How long to keep a process that has nothing to do.
     pub keep_warm: Duration,
+    /// An agent's conversation, which is sent in place of the prompt.
+    #[doc(hidden)]
+    pub chat: Option<Chat>,
+}
+
+/// A conversation in which the model calls tools natively.
+#[derive(Clone)]
+pub struct Chat {
+    /// The tools, which stay the same throughout.
+    pub tools: Arc<[Tool]>,
+    /// All that has been said. The last message is ours.
+    pub messages: Vec<Arc<Message>>,
 }
 
 /// What a model said.
@@ -168,6 +195,12 @@ pub struct Reply {
     pub model: Option<String>,
     /// How likely each possible answer was, where the model says.
     pub probabilities: Vec<Probabilities>,
+    /// In a chat, the tools that it called.
+    #[doc(hidden)]
+    pub calls: Vec<ToolCall>,
+    /// In a chat, the reply in the provider's own form.
+    #[doc(hidden)]
+    pub raw: Vec<Box<RawValue>>,
 }
 
 /// How likely the model found each of the values that an answer, or one of its fields, could have.

@@ -9,7 +9,7 @@ use thinkfn_core::json::Value;
 use thinkfn_core::{Error, ErrorKind, Result};
 
 use crate::http::{Endpoint, Payload, Provider, fault_in, read_json, read_lines};
-use crate::wire::Wire;
+use crate::wire::{Draft, Wire};
 use crate::{Reply, Request};
 
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -105,11 +105,11 @@ impl Batches {
         };
         let (outcome, response) = (&result["result"], &result["response"]);
         let reply = match outcome["type"].as_str() {
-            Some("succeeded") => self.provider.wire.whole(&outcome["message"]),
+            Some("succeeded") => self.provider.wire.whole(&outcome["message"], Draft::default()),
             Some("errored") => Err(fault_in(&outcome["error"])),
             Some(_) => Err(not_run(&outcome["type"])),
             None if *response == Value::Null => Err(not_run(&result["error"]["code"])),
-            None => self.provider.wire.whole(&response["body"]),
+            None => self.provider.wire.whole(&response["body"], Draft::default()),
         };
         reply.map_err(|error| self.endpoint.explain(error))
     }

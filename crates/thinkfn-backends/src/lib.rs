@@ -14,6 +14,8 @@ mod http;
 mod jev;
 mod limiter;
 mod local;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod per_process;
 mod program;
 pub mod runtime;
@@ -23,7 +25,7 @@ mod wire;
 
 pub use attachment::Attachment;
 pub use backend::{
-    Backend, BoxFuture, Effort, FrontEnd, Probabilities, Question, Reply, Request, Secret, Stop, Transcript,
+    Backend, BoxFuture, Chat, Effort, FrontEnd, Probabilities, Question, Reply, Request, Secret, Stop, Transcript,
 };
 pub use batches::{BatchState, Batches};
 pub use catalog::{Access, Environment, at_hand, automatic, built_in, connect};

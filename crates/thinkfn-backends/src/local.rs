@@ -7,12 +7,13 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use thinkfn_core::json::Value;
 use thinkfn_core::text::{hex, printable};
 use thinkfn_core::{Dialect, Error, ErrorKind, Result};
 use tokio::process::Command;
 use tokio::sync::{Mutex, Semaphore};
 
-use crate::http::{Endpoint, Http, LLAMA_CPP, Payload};
+use crate::http::{Endpoint, Http, LLAMA_CPP, Payload, read_json};
 use crate::program::last_lines;
 use crate::unix::Tethered;
 use crate::{Backend, BoxFuture, Environment, PerProcess, Reply, Request, expand_home};
@@ -39,6 +40,8 @@ struct Server {
     process: Tethered,
     endpoint: Arc<Endpoint>,
     slots: Arc<Semaphore>,
+    /// Otherwise it would drop them from a request without a word.
+    takes_tools: bool,
 }
 
 impl Local {
@@ -58,14 +61,20 @@ impl Backend for Local {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>> {
         Box::pin(async move {
             let model = Model::named(request.model.as_deref())?;
-            let (endpoint, slots) = {
+            let (endpoint, slots, takes_tools) = {
                 let mut servers = SERVERS.get().lock().await;
                 servers.retain(|_, server| matches!(server.process.child.try_wait(), Ok(None)));
                 if !servers.contains_key(&model) {
                     servers.insert(model.clone(), Server::start(&self.program, &model).await?);
                 }
-                (servers[&model].endpoint.clone(), servers[&model].slots.clone())
+                let server = &servers[&model];
+                (server.endpoint.clone(), server.slots.clone(), server.takes_tools)
             };
+            if request.chat.is_some() && !takes_tools {
+                return Err(Error::new(ErrorKind::Request, "this model's chat template has no tools").with_hint(
+                    "name a template that has them in LLAMA_ARG_CHAT_TEMPLATE_FILE, or use the text protocol",
+                ));
+            }
             let _slot = slots.acquire().await;
             let reply = Http::at(&LLAMA_CPP, endpoint).complete(request).await?;
             Ok(Reply { usd: Some(0.0), ..reply })
@@ -78,6 +87,14 @@ impl Backend for Local {
 
     fn takes_attachments(&self) -> bool {
         true
+    }
+
+    fn for_chat(self: Arc<Self>) -> Option<Arc<dyn Backend>> {
+        Some(self)
+    }
+
+    fn context_tokens(&self) -> usize {
+        LLAMA_CPP.context_tokens
     }
 
     fn probe<'a>(&'a self, model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
@@ -144,6 +161,10 @@ impl Server {
             }
             tokio::time::sleep(HEALTH_INTERVAL).await;
         }
-        Ok(Self { process, endpoint: Arc::new(endpoint), slots: Arc::new(Semaphore::new(SLOTS)) })
+        let patience = Duration::from_secs(5);
+        let about =
+            async { read_json(endpoint.send("/../props", Payload::None, patience).await?, patience).await }.await;
+        let takes_tools = !about.is_ok_and(|about| about["chat_template_caps"]["supports_tools"] == Value::Bool(false));
+        Ok(Self { process, endpoint: Arc::new(endpoint), slots: Arc::new(Semaphore::new(SLOTS)), takes_tools })
     }
 }

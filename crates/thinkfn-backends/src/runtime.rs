@@ -13,7 +13,7 @@ use std::time::Duration;
 use thinkfn_core::{Error, ErrorKind, Result};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Notify;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinError, JoinHandle};
 
 use crate::PerProcess;
 
@@ -54,6 +54,11 @@ pub async fn run<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send
     .await
 }
 
+/// Runs blocking work on a thread. Dropping the returned future doesn't stop work that has begun.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    joined(runtime()?.spawn_blocking(|| Ok(work())).await)
+}
+
 /// Waits for `duration`.
 pub async fn sleep(duration: Duration) -> Result<()> {
     run(async move {
@@ -72,11 +77,15 @@ impl<T> Future for Task<T> {
         if context.waker().data() != BLOCKER.get() {
             keep_running()?;
         }
-        Pin::new(&mut self.0).poll(context).map(|joined| match joined {
-            Ok(result) => result,
-            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-            Err(_) => Err(Error::new(ErrorKind::Cancelled, "the request was cancelled")),
-        })
+        Pin::new(&mut self.0).poll(context).map(joined)
+    }
+}
+
+fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
+    match outcome {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        Err(_) => Err(Error::new(ErrorKind::Cancelled, "the request was cancelled")),
     }
 }
 

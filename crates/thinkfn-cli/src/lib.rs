@@ -4,6 +4,7 @@ mod commands;
 mod failure;
 mod options;
 mod output;
+mod question;
 mod table;
 mod text;
 
@@ -32,6 +33,11 @@ struct Arguments {
 enum Command {
     Call(commands::call::Arguments),
     Map(commands::map::Arguments),
+    Agent(commands::agent::Arguments),
+    /// Show what an agent's run changed.
+    Diff(commands::changes::Arguments),
+    /// Put back the files that an agent's run changed, unless they have been edited since.
+    Undo(commands::changes::Arguments),
     #[command(subcommand)]
     Cache(commands::cache::Command),
     Doctor(commands::doctor::Arguments),
@@ -53,6 +59,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match command {
         Command::Call(arguments) => commands::call::run(arguments),
         Command::Map(arguments) => commands::map::run(&arguments),
+        Command::Agent(arguments) => commands::agent::run(arguments),
+        Command::Diff(arguments) => commands::changes::diff(&arguments),
+        Command::Undo(arguments) => commands::changes::undo(&arguments),
         Command::Cache(command) => commands::cache::run(command),
         Command::Doctor(arguments) => commands::doctor::run(arguments),
         Command::Completions { shell } => {

@@ -7,9 +7,14 @@ use thinkfn::dynamic::text::printable;
 use crate::failure::Outcome;
 
 pub(crate) fn data(text: &str) -> Outcome {
+    lines(&[text, "\n"].concat())
+}
+
+/// Text that has its own last line end, or is empty.
+pub(crate) fn lines(text: &str) -> Outcome {
     let mut out = io::stdout().lock();
     let text = if out.is_terminal() { printable(text) } else { text.into() };
-    writeln!(out, "{text}")?;
+    write!(out, "{text}")?;
     Ok(out.flush()?)
 }
 

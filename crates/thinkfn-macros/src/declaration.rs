@@ -6,7 +6,9 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr, ExprLit, FnArg, GenericArgument, Lit, Meta, Pat, PathArguments, PathSegment};
-use syn::{ReturnType, Signature, Token, Type, Visibility};
+use syn::{PatType, ReturnType, Signature, Token, Type, Visibility};
+
+use crate::Kind;
 
 pub(crate) struct Declaration {
     pub(crate) attributes: Vec<Attribute>,
@@ -17,8 +19,10 @@ pub(crate) struct Declaration {
 pub(crate) enum Returns {
     /// The function makes the call.
     Result,
-    /// It returns the call unmade, for its caller to adjust, stream or await.
-    Call,
+    /// It runs the task, and returns the value without the rest of the run.
+    ValueOfRun,
+    /// It returns the call or the task unmade, for its caller to adjust, stream or await.
+    Unmade,
 }
 
 impl Parse for Declaration {
@@ -26,7 +30,7 @@ impl Parse for Declaration {
         let (attributes, visibility) = (input.call(Attribute::parse_outer)?, input.parse()?);
         let signature: Signature =
             input.parse().map_err(|error| match input.peek(Token![struct]) || input.peek(Token![enum]) {
-                true => input.error("#[thinkfn::function] goes on a function"),
+                true => input.error("this attribute goes on a function"),
                 false => error,
             })?;
         if !input.peek(Token![;]) {
@@ -68,13 +72,25 @@ impl Declaration {
         Ok(quote!(::core::concat!(#(#lines, "\n"),*)))
     }
 
-    /// A method call for each parameter: a `&Client` is the client to use, and any other but `self` is an input.
-    pub(crate) fn arguments(&self) -> syn::Result<Vec<TokenStream>> {
-        let typed = self.signature.inputs.iter().filter_map(|parameter| match parameter {
+    /// The parameters, without `self`.
+    fn parameters(&self) -> impl Iterator<Item = &PatType> {
+        self.signature.inputs.iter().filter_map(|parameter| match parameter {
             FnArg::Typed(typed) => Some(typed),
             FnArg::Receiver(_) => None,
-        });
-        typed
+        })
+    }
+
+    /// The parameter that is a task's agent.
+    pub(crate) fn agent(&self) -> syn::Result<&Pat> {
+        let agent = self.parameters().find(|parameter| refers_to(&parameter.ty, "Agent"));
+        let lacking = || Error::new(self.signature.ident.span(), "a task needs a parameter such as `agent: &Agent`");
+        agent.map(|agent| &*agent.pat).ok_or_else(lacking)
+    }
+
+    /// A method call for each parameter but a task's agent: a `&Client` is the client to use, and any other an input.
+    pub(crate) fn arguments(&self, kind: Kind) -> syn::Result<Vec<TokenStream>> {
+        self.parameters()
+            .filter(|parameter| kind == Kind::Function || !refers_to(&parameter.ty, "Agent"))
             .map(|parameter| {
                 let Pat::Ident(binding) = &*parameter.pat else {
                     return Err(Error::new(
@@ -83,9 +99,8 @@ impl Declaration {
                     ));
                 };
                 let (variable, name) = (&binding.ident, binding.ident.unraw().to_string());
-                let is_client = |inner: &Type| last_segment(inner).is_some_and(|segment| segment.ident == "Client");
                 Ok(match &*parameter.ty {
-                    Type::Reference(reference) if is_client(&reference.elem) => quote!(.client(#variable)),
+                    client if refers_to(client, "Client") => quote!(.client(#variable)),
                     other => quote_spanned!(other.span()=> .input(#name, &#variable)),
                 })
             })
@@ -93,22 +108,36 @@ impl Declaration {
     }
 
     /// What kind of thing the function returns, and the type of the answer inside it.
-    pub(crate) fn returns(&self) -> syn::Result<(Returns, &Type)> {
+    pub(crate) fn returns(&self, kind: Kind) -> syn::Result<(Returns, &Type)> {
         let misuse = |span| Error::new(span, "asking a model can fail, so return `thinkfn::Result<T>`");
         let ReturnType::Type(_, returned) = &self.signature.output else {
             return Err(misuse(self.signature.ident.span()));
         };
         let segment = last_segment(returned).ok_or_else(|| misuse(returned.span()))?;
-        let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return Err(misuse(returned.span())) };
-        match (arguments.args.first(), self.signature.asyncness) {
-            (Some(GenericArgument::Type(value)), _) if segment.ident == "Result" => Ok((Returns::Result, value)),
-            (Some(GenericArgument::Type(value)), None) if segment.ident == "Call" => Ok((Returns::Call, value)),
-            (_, Some(keyword)) if segment.ident == "Call" => {
-                Err(Error::new(keyword.span, "a `Call` is awaited by whoever receives it, so remove `async`"))
+        let unmade = if kind == Kind::Task { "Task" } else { "Call" };
+        match (first_argument(segment), self.signature.asyncness) {
+            (Some(value), _) if segment.ident == "Result" && kind == Kind::Task => {
+                let of_run = last_segment(value).filter(|segment| segment.ident == "Run").and_then(first_argument);
+                Ok(of_run.map_or((Returns::ValueOfRun, value), |value| (Returns::Result, value)))
             }
+            (Some(value), _) if segment.ident == "Result" => Ok((Returns::Result, value)),
+            (Some(value), None) if segment.ident == unmade => Ok((Returns::Unmade, value)),
+            (_, Some(keyword)) if segment.ident == unmade => Err(Error::new(
+                keyword.span,
+                format!("a `{unmade}` is awaited by whoever receives it, so remove `async`"),
+            )),
             _ => Err(misuse(returned.span())),
         }
     }
+}
+
+fn refers_to(written: &Type, name: &str) -> bool {
+    matches!(written, Type::Reference(reference) if last_segment(&reference.elem).is_some_and(|last| last.ident == name))
+}
+
+fn first_argument(segment: &PathSegment) -> Option<&Type> {
+    let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
+    if let GenericArgument::Type(argument) = arguments.args.first()? { Some(argument) } else { None }
 }
 
 fn last_segment(written: &Type) -> Option<&PathSegment> {

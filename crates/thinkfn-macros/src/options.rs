@@ -5,6 +5,8 @@ use quote::{ToTokens, format_ident, quote};
 use syn::meta::ParseNestedMeta;
 use syn::{Expr, ExprLit, Lit};
 
+use crate::Kind;
+
 /// Each of these becomes a call to the method of `thinkfn::Call` that has its name.
 const METHODS: &[&str] = &[
     "system",
@@ -30,14 +32,16 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(crate) fn add(&mut self, option: &ParseNestedMeta<'_>) -> syn::Result<()> {
+    pub(crate) fn add(&mut self, kind: Kind, option: &ParseNestedMeta<'_>) -> syn::Result<()> {
         let method = option.path.require_ident()?;
         let name = method.to_string();
         if name == "instructions" {
             self.instructions = Some(option.value()?.parse()?);
             return Ok(());
         }
-        if !METHODS.contains(&name.as_str()) {
+        if kind == Kind::Task && name != "ensure" {
+            return Err(option.error("a task's options are instructions and ensure; set any other on its agent"));
+        } else if !METHODS.contains(&name.as_str()) {
             return Err(option.error(format!("unknown option; the options are instructions, {}", METHODS.join(", "))));
         }
         let is_flag = name == "cache" && !option.input.peek(syn::Token![=]);

@@ -1,6 +1,5 @@
 //! A back end that is a Python callable.
 
-use std::any::Any;
 use std::future::ready;
 
 use pyo3::prelude::*;
@@ -23,13 +22,7 @@ pub(crate) struct PythonBackend {
 impl Backend for PythonBackend {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, thinkfn::Result<Reply>> {
         Box::pin(async move {
-            let context = request
-                .question
-                .context
-                .as_deref()
-                .and_then(|context| (context as &dyn Any).downcast_ref::<CallContext>());
-            let context =
-                context.ok_or_else(|| Error::new(ErrorKind::Config, "this back end only serves calls from Python"))?;
+            let context = CallContext::of(&request.question)?;
             let started = Python::attach(|py| -> Started {
                 match describe(py, request, context).and_then(|described| self.prepare.bind(py).call1((described,))) {
                     Ok(work) if work.is_callable() => promise::run(context.runner.bind(py), &work, ()),
@@ -76,6 +69,7 @@ fn describe<'py>(py: Python<'py>, request: &Request, context: &CallContext) -> P
     described.set_item("prompt", &request.prompt)?;
     described.set_item("system", &request.system)?;
     described.set_item("opening", &request.opening)?;
+    described.set_item("agent", context.is_task)?;
     described.set_item("attempt", request.attempt)?;
     described.set_item("model", &request.model)?;
     described.set_item("api_key", request.api_key.as_ref().map(Secret::reveal))?;

@@ -24,6 +24,8 @@ const CLASSES: &[(ErrorKind, &str)] = &[
     (ErrorKind::Budget, "BudgetError"),
     (ErrorKind::Store, "StoreError"),
     (ErrorKind::NotRecorded, "NotRecordedError"),
+    (ErrorKind::Limit, "LimitError"),
+    (ErrorKind::Conflict, "ConflictError"),
     (ErrorKind::Cancelled, "CancelledError"),
 ];
 

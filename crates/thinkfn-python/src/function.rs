@@ -1,5 +1,6 @@
 //! A declared function, and its calls.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -21,8 +22,8 @@ use crate::{client, from_python, inputs};
 #[pyclass(frozen, module = "thinkfn._native")]
 pub(crate) struct ReturnType {
     pub(crate) hint: Py<PyAny>,
-    shape: Arc<Shape>,
-    builders: Vec<Builder>,
+    pub(crate) shape: Arc<Shape>,
+    pub(crate) builders: Vec<Builder>,
 }
 
 #[pymethods]
@@ -38,6 +39,15 @@ pub(crate) struct CallContext {
     pub(crate) inputs: Py<PyDict>,
     pub(crate) returns: Py<ReturnType>,
     pub(crate) runner: Py<PyAny>,
+    pub(crate) is_task: bool,
+}
+
+impl CallContext {
+    pub(crate) fn of(question: &Question) -> thinkfn::Result<&Self> {
+        let context = question.context.as_deref().and_then(|context| (context as &dyn Any).downcast_ref());
+        context
+            .ok_or_else(|| Error::new(ErrorKind::Config, "Python's back ends and tools only serve calls from Python"))
+    }
 }
 
 impl FrontEnd for CallContext {
@@ -89,7 +99,8 @@ impl Function {
     /// A job that gives each `Partial`, and then an `Answer`.
     fn stream(this: &Bound<'_, Self>, inputs: &Bound<'_, PyDict>, scope: &Scope, runner: &Bound<'_, PyAny>) -> Job {
         let function = this.clone().unbind();
-        let streamed = stream(Self::question(this, inputs, runner), |question| Self::ask(function, Ok(question)));
+        let streamed =
+            stream(Self::question(this, inputs, runner, false), |question| Self::ask(function, Ok(question)));
         let convert = |streamed: thinkfn::Result<_>| match streamed.map_err(raise)? {
             Streamed::Checked(answer) => to_python(answer),
             Streamed::Partial(value) => Python::attach(|py| {
@@ -133,16 +144,17 @@ impl Function {
         given: &Bound<'_, PyDict>,
         runner: &Bound<'_, PyAny>,
     ) -> impl Future<Output = thinkfn::Result<Answer<Py<PyAny>>>> + Send + use<> {
-        Self::ask(this.clone().unbind(), Self::question(this, given, runner))
+        Self::ask(this.clone().unbind(), Self::question(this, given, runner, false))
     }
 
-    fn question(
+    pub(crate) fn question(
         this: &Bound<'_, Self>,
         given: &Bound<'_, PyDict>,
         runner: &Bound<'_, PyAny>,
+        is_task: bool,
     ) -> thinkfn::Result<Question> {
         let returns = this.get().returns.clone_ref(this.py());
-        let context = CallContext { inputs: given.clone().unbind(), returns, runner: runner.clone().unbind() };
+        let context = CallContext { inputs: given.clone().unbind(), returns, runner: runner.clone().unbind(), is_task };
         inputs::add_to(Question { context: Some(Arc::new(context)), ..this.get().question.clone() }, given)
     }
 
@@ -152,7 +164,7 @@ impl Function {
         ask(&Client::current(), question?, &function.settings, accept).await
     }
 
-    fn accept(&self, py: Python<'_>, value: &Value) -> thinkfn::Result<Py<PyAny>> {
+    pub(crate) fn accept(&self, py: Python<'_>, value: &Value) -> thinkfn::Result<Py<PyAny>> {
         let object = values::build(py, value, &self.returns.get().builders)?;
         let Some(ensure) = &self.ensure else { return Ok(object) };
         let rejection = |exception: PyErr| errors::rejection(py, errors::reason(py, &exception), exception);

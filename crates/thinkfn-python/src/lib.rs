@@ -3,6 +3,7 @@
 //! Every future here is polled by a Python thread that holds the GIL: a blocked caller, or an event loop. So checks,
 //! constructors and users' back ends are plain calls on the caller's own thread, and the I/O thread never enters Python.
 
+mod agent;
 mod backends;
 mod cache;
 mod client;
@@ -14,8 +15,10 @@ mod job;
 mod mailbox;
 mod map;
 mod promise;
+mod runs;
 mod scope;
 mod testing;
+mod tools;
 mod values;
 
 use pyo3::prelude::*;
@@ -24,6 +27,8 @@ use pyo3::prelude::*;
 mod _native {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::agent::{Agent, Dialogue, presets};
     #[pymodule_export]
     use crate::cache::{cache_groups, hold_stores_closed};
     #[pymodule_export]
@@ -40,6 +45,8 @@ mod _native {
     use crate::map::start_map;
     #[pymodule_export]
     use crate::promise::Promise;
+    #[pymodule_export]
+    use crate::runs::{Watch, diff, undo};
     #[pymodule_export]
     use crate::scope::{Budget, Scope};
     #[pymodule_export]

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::Reply;
+use crate::calls::{self, Made, new_id};
 
 const INPUT_TOKENS: u64 = 50;
 const OUTPUT_TOKENS: u64 = 5;
@@ -20,6 +21,7 @@ pub(crate) struct Turn<'a> {
     reply: &'a Reply,
     model: &'a Value,
     text: String,
+    calls: Vec<Made>,
 }
 
 /// A stream in two parts: up to and including the first text, and the rest.
@@ -96,12 +98,16 @@ impl<'a> Turn<'a> {
         });
         let value = numbered.as_ref().unwrap_or(&reply.value);
         let is_wrapped = schema["required"] == json!(["value"]) && value.get("value").is_none();
+        let native = (!reply.calls.is_empty()).then(|| calls::made(&reply.calls, request));
         let text = reply.text.clone().unwrap_or_else(|| match value {
+            _ if let Some(native) = &native => {
+                native.as_ref().map_or_else(|| calls::as_text(&reply.calls), |_| String::new())
+            }
             _ if is_wrapped => json!({"value": value}).to_string(),
             Value::String(text) if schema.is_null() => text.clone(),
             _ => value.to_string(),
         });
-        Self { format, reply, model: &request["model"], text }
+        Self { format, reply, model: &request["model"], text, calls: native.flatten().unwrap_or_default() }
     }
 
     pub(crate) fn whole(&self) -> Value {
@@ -111,7 +117,10 @@ impl<'a> Turn<'a> {
             Format::Chat => {
                 let (content, refusal) =
                     if self.is_refusal() { (None, Some(&self.text)) } else { (Some(&self.text), None) };
-                let message = json!({"role": "assistant", "content": content, "refusal": refusal});
+                let mut message = json!({"role": "assistant", "content": content, "refusal": refusal});
+                if !self.calls.is_empty() {
+                    message["tool_calls"] = self.calls.iter().map(|call| chat_call(call, &call.arguments)).collect();
+                }
                 let choice =
                     json!({"index": 0, "message": message, "finish_reason": self.finish_reason(), "logprobs": null});
                 self.completion("chat.completion", json!([choice]), chat_usage())
@@ -140,15 +149,23 @@ impl<'a> Turn<'a> {
         self.reply.stop.as_deref() == Some("refusal")
     }
 
+    fn has_text(&self) -> bool {
+        self.calls.is_empty() || !self.text.is_empty()
+    }
+
     fn message(&self) -> Value {
         let thinking =
             self.reply.reasoning.iter().map(|text| json!({"type": "thinking", "thinking": text, "signature": "c2ln"}));
-        let content: Vec<_> = thinking.chain([json!({"type": "text", "text": self.text})]).collect();
+        let text = self.has_text().then(|| json!({"type": "text", "text": self.text}));
+        let calls =
+            self.calls.iter().map(|call| tool_use(call, serde_json::from_str(&call.arguments).unwrap_or(json!({}))));
+        let content: Vec<_> = thinking.chain(text).chain(calls).collect();
+        let finished = if self.calls.is_empty() { "end_turn" } else { "tool_use" };
         let stop =
-            self.reply.stop.as_deref().map_or("end_turn", |stop| if stop == "length" { "max_tokens" } else { stop });
+            self.reply.stop.as_deref().map_or(finished, |stop| if stop == "length" { "max_tokens" } else { stop });
         let details = self.is_refusal().then(|| json!({"type": "refusal", "category": null, "explanation": self.text}));
         json!({
-            "id": "msg_1", "type": "message", "role": "assistant", "model": self.model, "content": content,
+            "id": new_id("msg"), "type": "message", "role": "assistant", "model": self.model, "content": content,
             "stop_reason": stop, "stop_sequence": null, "stop_details": details,
             "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
         })
@@ -174,11 +191,19 @@ impl<'a> Turn<'a> {
             ]);
         }
         let index = usize::from(self.reply.reasoning.is_some());
-        events.push(start(index, json!({"type": "text", "text": ""})));
+        events.extend(self.has_text().then(|| start(index, json!({"type": "text", "text": ""}))));
         let first_text = events.len();
         events.extend(pieces.map(|text| delta(index, json!({"type": "text_delta", "text": text}))));
+        events.extend(self.has_text().then(|| stop(index)));
+        for (call, index) in self.calls.iter().zip(index + usize::from(self.has_text())..) {
+            events.push(start(index, tool_use(call, json!({}))));
+            events.extend(
+                halves(&call.arguments)
+                    .map(|half| delta(index, json!({"type": "input_json_delta", "partial_json": half}))),
+            );
+            events.push(stop(index));
+        }
         events.extend([
-            stop(index),
             json!({"type": "message_delta", "delta": ending, "usage": {"output_tokens": OUTPUT_TOKENS}}),
             json!({"type": "message_stop"}),
         ]);
@@ -194,9 +219,17 @@ impl<'a> Turn<'a> {
 
     fn response(&self) -> Value {
         let message = |id: &str, phase: &str, part: Value| json!({"type": "message", "id": id, "role": "assistant", "status": "completed", "phase": phase, "content": [part]});
-        let commentary = self.reply.reasoning.iter().map(|text| message("msg_0", "commentary", self.output_part(text)));
-        let output: Vec<_> =
-            commentary.chain([message("msg_1", "final_answer", self.output_part(&self.text))]).collect();
+        let reasoning = self.reply.reasoning.iter().map(|text| match self.calls.is_empty() {
+            true => message("msg_0", "commentary", self.output_part(text)),
+            false => json!({"type": "reasoning", "id": new_id("rs"), "summary": [], "encrypted_content": text}),
+        });
+        let answer = self.has_text().then(|| message("msg_1", "final_answer", self.output_part(&self.text)));
+        let calls = self.calls.iter().map(|Made { id, name, namespace, arguments }| {
+            let mut item = json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": id, "name": name, "arguments": arguments});
+            namespace.iter().for_each(|namespace| item["namespace"] = namespace.as_str().into());
+            item
+        });
+        let output: Vec<_> = reasoning.chain(answer).chain(calls).collect();
         let stop = self.reply.stop.as_deref().filter(|_| !self.is_refusal());
         let incomplete = stop.map(|stop| json!({"reason": if stop == "length" { "max_output_tokens" } else { stop }}));
         json!({
@@ -221,6 +254,12 @@ impl<'a> Turn<'a> {
         let (mut events, mut first_text) = (vec![json!({"type": "response.created", "response": begun})], 0);
         let mut pieces = Some(pieces);
         for (index, item) in response["output"].as_array().into_iter().flatten().enumerate() {
+            if item["type"] != "message" {
+                first_text = first_text.max(1);
+                let stages = ["response.output_item.added", "response.output_item.done"];
+                events.extend(stages.map(|kind| json!({"type": kind, "output_index": index, "item": item})));
+                continue;
+            }
             let in_part = |kind: &str, field: &str, value: Value| json!({"type": kind, "item_id": item["id"], "output_index": index, "content_index": 0, "logprobs": [], field: value});
             let mut empty = item.clone();
             (empty["content"], empty["status"]) = (json!([]), "in_progress".into());
@@ -242,7 +281,11 @@ impl<'a> Turn<'a> {
     }
 
     fn finish_reason(&self) -> &str {
-        self.reply.stop.as_deref().filter(|_| !self.is_refusal()).unwrap_or("stop")
+        self.reply.stop.as_deref().filter(|_| !self.is_refusal()).unwrap_or(if self.calls.is_empty() {
+            "stop"
+        } else {
+            "tool_calls"
+        })
     }
 
     fn completion(&self, object: &str, choices: Value, usage: Value) -> Value {
@@ -262,10 +305,29 @@ impl<'a> Turn<'a> {
         let first_text = events.len();
         let field = if self.is_refusal() { "refusal" } else { "content" };
         events.extend(pieces.map(|text| chunk(json!({field: text}), None)));
+        for (index, call) in self.calls.iter().enumerate() {
+            let [first, second] = halves(&call.arguments);
+            for mut piece in [chat_call(call, first), json!({"function": {"arguments": second}})] {
+                piece["index"] = index.into();
+                events.push(chunk(json!({"tool_calls": [piece]}), None));
+            }
+        }
         events.push(chunk(json!({}), Some(self.finish_reason())));
         events.push(self.completion("chat.completion.chunk", json!([]), chat_usage()));
         (events, first_text)
     }
+}
+
+fn tool_use(call: &Made, input: Value) -> Value {
+    json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
+}
+
+fn chat_call(call: &Made, arguments: &str) -> Value {
+    json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
+}
+
+fn halves(text: &str) -> [&str; 2] {
+    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
 }
 
 fn chat_usage() -> Value {

@@ -13,6 +13,8 @@ pub struct Script {
     pub per_second: Option<usize>,
     /// This share of requests, picked by a seeded generator, gets a 529.
     pub overloaded: f64,
+    /// A request of more bytes than this is refused as too long for the model.
+    pub context_bytes: Option<usize>,
     /// A request whose body holds the text gets the reply.
     pub when: Vec<(String, Reply)>,
     /// Each of these is used once.
@@ -47,6 +49,8 @@ pub struct Reply {
     pub text: Option<String>,
     /// A value, sent as a model would that follows the request's schema.
     pub value: Value,
+    /// Tools to call: natively if the request offers them, and otherwise as JSON text.
+    pub calls: Vec<Call>,
     /// Makes the value the digits that follow this text in the request, so that each request has its own answer.
     pub number_after: Option<String>,
     /// Reasoning to send ahead of the answer.
@@ -75,6 +79,16 @@ pub struct Reply {
     pub pause_ms: u64,
 }
 
+/// A call to a tool.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Call {
+    /// Its name, without any prefix that a program adds.
+    pub tool: String,
+    /// Its arguments. A string is sent as it is, so that it can be broken JSON.
+    pub args: Value,
+}
+
 /// A way for a stream to go wrong under HTTP 200.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
 #[serde(rename_all = "snake_case")]
@@ -98,6 +112,14 @@ impl Reply {
     /// The model answers with this value.
     pub fn value(value: impl Into<Value>) -> Self {
         Self { value: value.into(), ..Self::default() }
+    }
+
+    /// The model calls these tools.
+    pub fn calls<'a>(calls: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        Self {
+            calls: calls.into_iter().map(|(tool, args)| Call { tool: tool.to_owned(), args }).collect(),
+            ..Self::default()
+        }
     }
 
     /// The server answers with this HTTP error.

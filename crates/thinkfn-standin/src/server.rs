@@ -18,7 +18,7 @@ use tokio::time::sleep;
 
 use crate::batches::Batches;
 use crate::render::{Format, Turn};
-use crate::{Fault, Reply, Script};
+use crate::{Fault, Reply, Script, calls};
 
 const PING_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -189,6 +189,9 @@ impl State {
             return Reply::status(529);
         }
         let script = &mut self.script;
+        if script.context_bytes.is_some_and(|limit| body.len() > limit) {
+            return Reply { message: Some("prompt is too long".to_owned()), ..Reply::status(400) };
+        }
         let matched = script.when.iter().find(|(text, _)| body.contains(text)).map(|(_, reply)| reply.clone());
         matched.or_else(|| script.replies.pop_front()).or_else(|| script.otherwise.clone()).unwrap_or_else(|| Reply {
             message: Some("the stand-in has no reply left".to_owned()),
@@ -232,6 +235,9 @@ async fn respond(shared: Shared, request: Request<Incoming>) -> Outcome {
             });
         }
         match state.admits() {
+            _ if Format::at(path).is_some_and(|format| !calls::are_answered(format, &request)) => {
+                (Reply { message: Some("a tool call has no result".to_owned()), ..Reply::status(400) }, None)
+            }
             true => (state.choose(body), Some(Serving(shared.clone(), state.began))),
             false => (Reply::status(429).header("retry-after", "1"), None),
         }

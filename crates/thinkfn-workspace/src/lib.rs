@@ -5,6 +5,7 @@
 mod changes;
 mod command;
 mod files;
+mod instructions;
 mod place;
 mod sandbox;
 mod seen;
@@ -15,6 +16,7 @@ mod workspace;
 
 pub use changes::{Changes, Undone};
 pub use files::private_folder;
+pub use instructions::instructions_in;
 pub use sandbox::{Enforcer, Sandbox};
 pub use seen::Seen;
 pub use text::encoding_of;

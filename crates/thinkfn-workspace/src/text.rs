@@ -44,7 +44,8 @@ impl<'a> Text<'a> {
 
     /// The line end that most of its lines have.
     pub(crate) fn line_end(&self) -> &'static str {
-        let [lines, with_return] = ["\n", "\r\n"].map(|end| memchr::memmem::find_iter(self.text.as_bytes(), end).count());
+        let [lines, with_return] =
+            ["\n", "\r\n"].map(|end| memchr::memmem::find_iter(self.text.as_bytes(), end).count());
         if with_return * 2 > lines { "\r\n" } else { "\n" }
     }
 }

@@ -12,7 +12,7 @@ use thinkfn_core::agent::{BuiltIn, Outcome};
 use thinkfn_core::json::Value;
 use thinkfn_core::rules::{Kind, Rules};
 
-use crate::changes::{Changes, Ledger};
+use crate::changes::Ledger;
 use crate::command::Shell;
 use crate::sandbox::{Enforcer, Sandbox, credential_stores};
 use crate::tools::{self, Refusal};
@@ -153,19 +153,21 @@ impl Workspace {
         })
     }
 
+    /// What confines its commands, if it has any and they are confined.
+    pub fn enforcer(&self) -> Option<Enforcer> {
+        self.enforcer
+    }
+
     /// Has the tools that are at work end within a few milliseconds, and no more start.
     pub fn stop(&self) {
         self.is_stopped.store(true, Ordering::Relaxed);
     }
 
-    /// The files that differ from how the run found them, once any tool that is changing them has ended.
-    pub fn files_changed(&self) -> Vec<String> {
+    /// Stops the tools, waits for any that is changing something, and gives the files that the run has changed.
+    pub fn close(&self) -> Vec<String> {
+        self.stop();
+        drop(locked(&self.shell).take());
         locked(&self.ledger).files_changed()
-    }
-
-    /// The run's changes, as they are kept on disk.
-    pub fn changes(&self) -> Changes {
-        Changes::in_folder(&self.options.changes)
     }
 
     pub(crate) fn is_stopped(&self) -> bool {

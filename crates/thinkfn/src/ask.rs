@@ -1,11 +1,10 @@
-//! One call, from question to checked value: each model in turn, and each re-ask. Every front end comes through here.
+//! One call, from question to checked value: each model in turn, and each re-ask. Every front end's typed calls come through here.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use thinkfn_backends::{PerProcess, Question, Reply, Request, Stop};
 use thinkfn_core::json::Value;
-use thinkfn_core::retry::Retries;
 use thinkfn_core::text::{abridge, count, printable};
 use thinkfn_core::{Framing, Lowered, Shape, prompt};
 
@@ -200,28 +199,20 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
     ) -> Result<(Reply, Framing)> {
         let (settings, question) = (self.settings, self.question);
         let framing = lowered.map(|lowered| lowered.framing).unwrap_or_default();
+        let prompt = prompt::request(&question.instructions, &question.inputs, &question.shape, framing, last);
         let request = Request {
-            question: question.clone(),
-            opening: settings.opening().map(str::to_owned),
-            system: prompt::system(settings.opening()),
-            prompt: prompt::request(&question.instructions, &question.inputs, &question.shape, framing, last),
             schema: lowered.map(|lowered| lowered.schema.clone()),
             attempt: self.account.rejected.len() as u32 + 1,
-            model: route.model.clone(),
-            api_key: route.api_key.clone(),
-            effort: settings.get(|settings| &settings.effort).copied(),
-            max_tokens: settings.get(|settings| &settings.max_tokens).map(|limit| limit.0),
-            timeout: settings.timeout(),
-            keep_warm: settings.keep_warm(),
+            ..settings.request(route, question, prompt::system(settings.opening()), prompt)
         };
-        let retries = Retries::new(settings.get(|settings| &settings.transport_retries).copied(), has_fallback);
         let delivery = Delivery {
             route: route.clone(),
             request,
-            retries,
+            retries: settings.transport_retries(has_fallback),
             scope: self.scope.clone(),
             framing,
             receipt: self.memory.receipt(),
+            on_retry: None,
         };
         let delivered = match self.memory.is_cached() {
             true => self.flights.push_mut(Flight::join(delivery)).landed().await,
@@ -241,13 +232,7 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             // Asking again would pay for the same tokens and stop at the same place.
             Stop::CutOff => Err(Error::new(ErrorKind::CutOff, "the reply was cut off at the token limit")
                 .with_hint("raise `max_tokens`, lower `effort`, or ask for less in each call")),
-            Stop::Refused(why) => {
-                let why = if why.is_empty() { "no reason was given" } else { why };
-                Err(Error::new(
-                    ErrorKind::Refused,
-                    format!("the model declined: {}", printable(&abridge(why, SHOWN_BYTES))),
-                ))
-            }
+            Stop::Refused(why) => Err(declined(why)),
         }
     }
 
@@ -270,8 +255,13 @@ fn check<T>(shape: &Shape, text: &str, framing: Framing, accept: impl Fn(&Value)
     Ok((accept(&value)?, value))
 }
 
+pub(crate) fn declined(why: &str) -> Error {
+    let why = if why.is_empty() { "no reason was given" } else { why };
+    Error::new(ErrorKind::Refused, format!("the model declined: {}", printable(&abridge(why, SHOWN_BYTES))))
+}
+
 /// Not a bad key or a wrong name: falling back would hide the mistake, and send every call to the dearer model.
-fn another_model_may_help(error: &Error) -> bool {
+pub(crate) fn another_model_may_help(error: &Error) -> bool {
     use ErrorKind::{CutOff, InvalidReply, Refused, Request, Transient, UnsupportedType};
     matches!(error.kind(), Transient | InvalidReply | Refused | CutOff | Request | UnsupportedType)
 }

@@ -131,14 +131,22 @@ impl<T: Send + 'static> Call<T> {
     }
 
     /// Makes the call, and returns the value with what it cost.
-    pub async fn answer(self) -> Result<Answer<T>> {
+    pub async fn answer(mut self) -> Result<Answer<T>> {
+        let (client, settings) =
+            (self.client.take().unwrap_or_else(Client::current), std::mem::take(&mut self.settings));
+        let (question, accept) = self.into_question()?;
+        ask(&client, question, &settings, accept).await
+    }
+
+    /// The question, and what makes a checked value of an answer that fits its shape.
+    pub(crate) fn into_question(self) -> Result<(Question, impl Fn(&Value) -> Result<T> + Send + Sync)> {
         let (deserialize, checks) = (self.deserialize, self.checks);
         let accept = move |value: &Value| {
             let rejected = |reason| Error::new(ErrorKind::InvalidReply, reason);
             let value = deserialize(value).map_err(rejected)?;
             checks.iter().find_map(|check| check(&value)).map_or(Ok(value), |reason| Err(rejected(reason)))
         };
-        ask(&self.client.unwrap_or_else(Client::current), self.question?, &self.settings, accept).await
+        Ok((self.question?, accept))
     }
 
     /// Makes the call, giving what has arrived of the reply as it grows, and last the checked answer.
@@ -170,7 +178,7 @@ impl<T: Send + 'static> IntoFuture for Call<T> {
     }
 }
 
-fn shape_of<T: Returnable>() -> Result<Arc<Shape>> {
+pub(crate) fn shape_of<T: Returnable>() -> Result<Arc<Shape>> {
     if let Some(shape) = SHAPES.get().read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>()) {
         return Ok(shape.clone());
     }
@@ -182,7 +190,7 @@ fn shape_of<T: Returnable>() -> Result<Arc<Shape>> {
 }
 
 /// Goes through text, which is how serde_json reads 128-bit integers exactly.
-fn deserialize<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+pub(crate) fn deserialize<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
     let text = value.to_json();
     // Keeping track of the path slows reading, so it is only done to explain a failure.
     serde_json::from_str(&text).or_else(|_| {

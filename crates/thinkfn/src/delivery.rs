@@ -17,7 +17,11 @@ pub(crate) struct Delivery {
     pub(crate) scope: Scope,
     pub(crate) framing: Framing,
     pub(crate) receipt: Option<Receipt>,
+    pub(crate) on_retry: Option<OnRetry>,
 }
+
+/// Is told how many tries have failed, and the last one's error.
+pub(crate) type OnRetry = Box<dyn Fn(u32, &Error) + Send + Sync>;
 
 /// A reply or a failure, with what all its tries used.
 #[derive(Clone)]
@@ -55,7 +59,6 @@ impl Delivery {
     async fn keep_trying(mut self, limiter: Option<Arc<Limiter>>) -> Delivered {
         let mut usage = Usage::default();
         let outcome = self.tries(limiter.as_deref(), &mut usage).await;
-        let scrub = |error| self.request.api_key.iter().fold(error, |error, key| key.scrub(error));
         let finished = outcome.as_ref().ok().filter(|reply| reply.stop == Stop::Finished);
         if let Some((record, reply)) = self.receipt.as_ref().zip(finished) {
             record(&Kept {
@@ -64,7 +67,11 @@ impl Delivery {
                 model: reply.model.clone().or(self.route.model.clone()),
             });
         }
-        Delivered { outcome: outcome.map_err(scrub), usage, is_journalled: self.receipt.is_some() }
+        Delivered {
+            outcome: outcome.map_err(|error| self.without_key(error)),
+            usage,
+            is_journalled: self.receipt.is_some(),
+        }
     }
 
     async fn tries(&mut self, limiter: Option<&Limiter>, usage: &mut Usage) -> Result<Reply> {
@@ -98,6 +105,9 @@ impl Delivery {
             };
             let Some(wait) = self.retries.after(&error, fastrand::f64()) else { return Err(self.gave_up(error)) };
             slot.into_iter().filter(|_| error.status() == Some(RATE_LIMITED)).for_each(|slot| slot.refused(wait));
+            if let Some(on_retry) = &self.on_retry {
+                on_retry(self.retries.failures(), &self.without_key(error));
+            }
             runtime::sleep(wait).await?;
         }
     }
@@ -109,6 +119,10 @@ impl Delivery {
         let schema = schema.as_ref().map_or("", |schema| schema.get());
         let parts = [&*self.route.name, more, &options, system, prompt, schema];
         thinkfn_core::text::digest(parts.map(str::as_bytes))
+    }
+
+    fn without_key(&self, error: Error) -> Error {
+        self.request.api_key.iter().fold(error, |error, key| key.scrub(error))
     }
 
     fn gave_up(&self, error: Error) -> Error {

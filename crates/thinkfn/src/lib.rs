@@ -15,6 +15,8 @@
 //! makes many calls at once. Futures run on any executor, since requests are made on a runtime of thinkfn's own.
 #![cfg_attr(not(feature = "store"), expect(dead_code, reason = "only the store needs to know its folder"))]
 
+#[cfg(feature = "agents")]
+pub mod agent;
 mod ask;
 #[cfg(feature = "store")]
 mod batch;
@@ -32,6 +34,8 @@ mod recordings;
 mod scope;
 mod settings;
 mod shared;
+#[cfg(feature = "store")]
+mod state;
 #[cfg(feature = "store")]
 mod store;
 mod streaming;
@@ -67,6 +71,24 @@ pub use thinkfn_core::{Error, ErrorKind, Price, Rejected, Result, Tokens, Usage}
 /// ```
 pub use thinkfn_macros::function;
 
+/// Makes a function whose work an agent does.
+///
+/// It is written as a [`function`] is, with a parameter of the type `&Agent`, which does the work. It returns
+/// `Result<Run<T>>`, or `Result<T>` for the value alone, or a [`Task<T>`](agent::Task) that is yet to be run. The options
+/// are `instructions` and `ensure`; all others are the agent's.
+///
+/// ```no_run
+/// use thinkfn::{Agent, Run};
+///
+/// /// Make the failing tests pass by correcting the code. Say whether they all pass.
+/// #[thinkfn::task]
+/// async fn fix_failing_tests(agent: &Agent) -> thinkfn::Result<Run<bool>>;
+/// ```
+#[cfg(feature = "agents")]
+pub use thinkfn_macros::task;
+
+#[cfg(feature = "agents")]
+pub use crate::agent::{Agent, Run};
 pub use crate::ask::{Answer, Source};
 pub use crate::budget::Budget;
 pub use crate::call::{Call, Returnable, Verdict, call};
@@ -90,6 +112,13 @@ pub mod backend {
 pub mod dynamic {
     pub use thinkfn_backends::{FrontEnd, built_in, runtime};
     pub use thinkfn_core::{Path, Problems, Shape, json, text, type_syntax};
+
+    #[cfg(feature = "agents")]
+    pub use {
+        crate::agent::{Dialogue, Watch, history},
+        thinkfn_core::agent::Outcome,
+        thinkfn_workspace::{Changes, encoding_of},
+    };
 
     pub use crate::ask::ask;
     pub use crate::doctor::{BackendState, Diagnosis, Setting, diagnose};

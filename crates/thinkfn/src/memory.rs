@@ -4,8 +4,9 @@
 use thinkfn_backends::Question;
 use thinkfn_core::Framing;
 use thinkfn_core::json::Value;
+use thinkfn_core::recording::Subject;
 
-use crate::recordings::Recording;
+use crate::recordings::{Entry, Recording};
 use crate::settings::{Resolved, Route};
 #[cfg(feature = "store")]
 use crate::store::Stored;
@@ -39,7 +40,6 @@ impl Kept {
 }
 
 pub(crate) struct Memory<'a> {
-    settings: &'a Resolved<'a>,
     question: &'a Question,
     recording: Option<Recording<'a>>,
     is_cached: bool,
@@ -57,9 +57,12 @@ impl<'a> Memory<'a> {
             return Err(Error::new(ErrorKind::Config, "the cache needs thinkfn's `store` feature"));
         }
         Ok(Self {
-            settings,
             question,
-            recording: if is_real { Recording::of(settings, question)? } else { None },
+            recording: if is_real {
+                Recording::of(settings, question, Subject::Call(question.name.as_deref()))?
+            } else {
+                None
+            },
             is_cached,
             #[cfg(feature = "store")]
             stored: Stored::new(settings, question, scope.journal().filter(|_| is_real), is_cached),
@@ -122,10 +125,8 @@ impl<'a> Memory<'a> {
         };
         #[cfg(feature = "store")]
         self.stored.keep(kept, source, is_journalled);
-        if let Some(recording) = &self.recording
-            && let Err(error) = recording.write(&kept(), backend, self.question)
-        {
-            self.settings.client.warn(&format!("couldn't save a recording in {}", recording.folder.display()), &error);
+        if let Some(recording) = &self.recording {
+            recording.save(Entry { answer: Some(kept().text), ..Entry::default() }, backend, model);
         }
     }
 }

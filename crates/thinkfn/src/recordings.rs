@@ -4,34 +4,41 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use thinkfn_backends::Question;
 use thinkfn_core::json::Value;
+use thinkfn_core::recording::Subject;
 use thinkfn_core::{Framing, prompt, recording};
 
 use crate::memory::Kept;
 use crate::settings::Resolved;
-use crate::{Error, ErrorKind, Record, Result};
+use crate::{Client, Error, ErrorKind, Record, Result};
 
 /// One call's place among the recordings.
 pub(crate) struct Recording<'a> {
-    pub(crate) folder: &'a Path,
+    folder: &'a Path,
     pub(crate) mode: Record,
     key: String,
-    name: &'a str,
+    question: &'a Question,
+    client: &'a Client,
 }
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Entry {
-    time: String,
+    pub(crate) time: String,
     pub(crate) key: String,
     pub(crate) function: Option<String>,
     pub(crate) module: Option<String>,
-    backend: Option<String>,
-    model: Option<String>,
+    pub(crate) backend: Option<String>,
+    pub(crate) model: Option<String>,
     /// Only for people who read the file.
-    request: String,
-    answer: Option<String>,
+    pub(crate) request: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) answer: Option<String>,
+    /// An agent's run has these in place of an answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) replies: Option<Box<RawValue>>,
 }
 
 impl Entry {
@@ -41,7 +48,7 @@ impl Entry {
 }
 
 impl<'a> Recording<'a> {
-    pub(crate) fn of(settings: &'a Resolved<'a>, question: &'a Question) -> Result<Option<Self>> {
+    pub(crate) fn of(settings: &'a Resolved<'a>, question: &'a Question, subject: Subject<'_>) -> Result<Option<Self>> {
         let mode = settings.get(|settings| &settings.record).copied().unwrap_or(Record::Nothing);
         let Some(folder) = settings.get(|settings| &settings.recordings) else {
             let nowhere =
@@ -52,9 +59,8 @@ impl<'a> Recording<'a> {
             Some(front_end) => front_end.inputs_as_recorded()?,
             None => Value::Object(question.inputs.clone()),
         };
-        let name = question.name.as_deref();
-        let key = recording::key(name, settings.opening(), &question.instructions, inputs, &question.shape);
-        Ok(Some(Self { folder, mode, key, name: name.unwrap_or("this call") }))
+        let key = recording::key(subject, settings.opening(), &question.instructions, inputs, &question.shape);
+        Ok(Some(Self { folder, mode, key, question, client: settings.client }))
     }
 
     fn path(&self) -> PathBuf {
@@ -66,32 +72,39 @@ impl<'a> Recording<'a> {
         Some(Kept { text: entry.answer?, framing: Framing::default(), model: entry.model })
     }
 
-    pub(crate) fn write(&self, kept: &Kept, backend: Option<&str>, question: &Question) -> io::Result<()> {
+    #[cfg(feature = "agents")]
+    pub(crate) fn replies(&self) -> Option<Box<RawValue>> {
+        Entry::read(&self.path())?.replies
+    }
+
+    /// Saves an entry that has its answer or its replies. A failure doesn't fail the call, which has been paid for.
+    pub(crate) fn save(&self, entry: Entry, backend: Option<&str>, model: Option<&str>) {
+        let Question { name, module, instructions, inputs, shape, .. } = self.question;
         let entry = Entry {
             time: format!("{:.0}", jiff::Timestamp::now()),
             key: self.key.clone(),
-            function: question.name.as_deref().map(str::to_owned),
-            module: question.module.as_deref().map(str::to_owned),
+            function: name.as_deref().map(str::to_owned),
+            module: module.as_deref().map(str::to_owned),
             backend: backend.map(str::to_owned),
-            model: kept.model.clone(),
-            request: prompt::request(
-                &question.instructions,
-                &question.inputs,
-                &question.shape,
-                Framing::default(),
-                None,
-            ),
-            answer: Some(kept.text.clone()),
+            model: model.map(str::to_owned),
+            request: prompt::request(instructions, inputs, shape, Framing::default(), None),
+            ..entry
         };
+        if let Err(error) = self.write(&entry) {
+            self.client.warn(&format!("couldn't save a recording in {}", self.folder.display()), &error);
+        }
+    }
+
+    fn write(&self, entry: &Entry) -> io::Result<()> {
         std::fs::create_dir_all(self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(self.folder)?;
-        file.write_all((serde_json::to_string_pretty(&entry)? + "\n").as_bytes())?;
+        file.write_all((serde_json::to_string_pretty(entry)? + "\n").as_bytes())?;
         Ok(file.persist(self.path()).map(drop)?)
     }
 
     /// The error for a call whose recording is absent, or is `stale` for the given reason.
     pub(crate) fn lacking(&self, stale: Option<Error>) -> Error {
-        let (name, folder) = (self.name, self.folder.display());
+        let (name, folder) = (self.question.name.as_deref().unwrap_or("this call"), self.folder.display());
         let message = match stale {
             Some(problem) => {
                 format!("the answer recorded for {name} in {folder} no longer fits: {}", problem.message())

@@ -96,6 +96,16 @@ impl Backend for FakeModel {
     }
 }
 
+/// An agent's reply that calls a tool. A list of them is one reply with several calls.
+pub fn act(tool: &str, arguments: impl Serialize) -> serde_json::Value {
+    serde_json::json!({"tool": tool, "args": serde_json::to_value(arguments).unwrap_or_default()})
+}
+
+/// An agent's reply that ends its task with this value.
+pub fn finish(value: impl Serialize) -> serde_json::Value {
+    act("finish", std::collections::BTreeMap::from([("value", value)]))
+}
+
 fn constant(reply: impl Serialize) -> Answerer {
     let text = as_text(reply);
     Arc::new(move |_| text.clone())

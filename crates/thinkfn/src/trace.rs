@@ -23,6 +23,8 @@ pub(crate) struct Account<'a> {
     pub(crate) rejected: Vec<Rejected>,
     accepted: Option<Reply>,
     source: Source,
+    /// An agent's replies.
+    pub(crate) turns: Vec<String>,
     pub(crate) usage: Usage,
     is_finished: bool,
 }
@@ -67,6 +69,7 @@ impl<'a> Account<'a> {
             rejected: Vec::new(),
             accepted: None,
             source: Source::Model,
+            turns: Vec::new(),
             usage: Usage::default(),
             is_finished: false,
         }
@@ -109,12 +112,10 @@ impl<'a> Account<'a> {
     fn trace(&mut self, outcome: Result<&Value, &str>) {
         self.is_finished = true;
         let Some(path) = self.settings.get(|settings| &settings.trace) else { return };
-        let answers: Vec<_> = self
-            .rejected
-            .iter()
-            .map(|rejected| &*rejected.reply)
-            .chain(self.accepted.as_ref().map(|reply| &*reply.text))
-            .collect();
+        let replies =
+            self.rejected.iter().map(|rejected| &rejected.reply).chain(self.accepted.as_ref().map(|reply| &reply.text));
+        let answers: Vec<_> =
+            self.turns.iter().chain(replies.filter(|_| self.turns.is_empty())).map(String::as_str).collect();
         let line = Line {
             format: FORMAT_VERSION,
             time: format!("{:.3}", jiff::Timestamp::now()),
@@ -152,11 +153,17 @@ impl Drop for Account<'_> {
 
 /// One write, so that lines from several processes don't mix.
 fn append(path: &Path, line: &Line<'_>) -> io::Result<()> {
-    let mut text = serde_json::to_string(line)?;
+    unix::private_file()
+        .append(true)
+        .create(true)
+        .open(path)?
+        .write_all(as_line(serde_json::to_string(line)?).as_bytes())
+}
+
+pub(crate) fn as_line(mut text: String) -> String {
     if !text.is_ascii() {
         // Python's `splitlines`, among others, ends a line at each of these.
         text = text.replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
     }
-    text.push('\n');
-    unix::private_file().append(true).create(true).open(path)?.write_all(text.as_bytes())
+    text + "\n"
 }

@@ -103,9 +103,7 @@ impl Endpoint {
     pub(crate) async fn send(&self, path: &str, body: Payload, timeout: Duration) -> Result<Response> {
         let mut url = self.base.clone();
         url.set_path(&[self.base.path().trim_end_matches('/'), path].concat());
-        let client = if self.is_plain_loopback() { &LOOPBACK } else { &REMOTE }.get().as_ref();
-        let client = client
-            .map_err(|error| Error::new(ErrorKind::Config, format!("couldn't set up HTTPS: {}", root_cause(error))))?;
+        let client = self.client()?;
         let start = |method| client.request(method, url).headers(self.headers.clone());
         let request = match body {
             Payload::None => start(Method::GET),
@@ -141,6 +139,11 @@ impl Endpoint {
             .iter()
             .fold(error, |error, key| key.scrub(error))
             .map_message(|message| abridge(message, MAX_MESSAGE_BYTES).into())
+    }
+
+    pub(crate) fn client(&self) -> Result<&'static Client> {
+        let client = if self.is_plain_loopback() { &LOOPBACK } else { &REMOTE }.get().as_ref();
+        client.map_err(|error| Error::new(ErrorKind::Config, format!("couldn't set up HTTPS: {}", root_cause(error))))
     }
 
     fn is_plain_loopback(&self) -> bool {

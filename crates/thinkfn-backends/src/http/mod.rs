@@ -92,6 +92,14 @@ impl Backend for Http {
         true
     }
 
+    fn for_chat(self: Arc<Self>) -> Option<Arc<dyn Backend>> {
+        Some(self)
+    }
+
+    fn context_tokens(&self) -> usize {
+        self.provider.context_tokens
+    }
+
     fn batches(&self) -> Option<Batches> {
         self.provider.has_batches.then(|| Batches { provider: self.provider, endpoint: self.endpoint.clone() })
     }

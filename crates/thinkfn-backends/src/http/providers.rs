@@ -2,6 +2,7 @@
 
 use thinkfn_core::Dialect;
 
+use crate::backend::CONTEXT_TOKENS;
 use crate::wire::Wire;
 
 pub(crate) struct Provider {
@@ -17,6 +18,7 @@ pub(crate) struct Provider {
     pub(crate) default_model: Option<&'static str>,
     pub(crate) default_max_tokens: Option<u32>,
     pub(crate) has_batches: bool,
+    pub(crate) context_tokens: usize,
 }
 
 /// Servers for open models. Some of their Responses endpoints drop the schema, so all of them get Chat Completions.
@@ -31,9 +33,11 @@ const SELF_HOSTED: Provider = Provider {
     default_model: None,
     default_max_tokens: None,
     has_batches: false,
+    context_tokens: 24_000,
 };
 
-const HOSTED: Provider = Provider { dialect: Dialect::OpenAi, needs_key: true, ..SELF_HOSTED };
+const HOSTED: Provider =
+    Provider { dialect: Dialect::OpenAi, needs_key: true, context_tokens: CONTEXT_TOKENS, ..SELF_HOSTED };
 
 const OPENAI: Provider = Provider {
     name: "openai",

@@ -26,10 +26,10 @@ pub(super) async fn read(wire: Wire, response: Response, request: &Request) -> R
     let content_type = response.headers().get(CONTENT_TYPE);
     if !content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
         // Some servers and gateways answer whole, although a stream was asked for.
-        return wire.whole(&read_json(response, patience).await?);
+        return wire.whole(&read_json(response, patience).await?, Draft::of(request));
     }
     let mut events = SseByteStream::new(limited(response));
-    let (mut draft, mut deadline) = (Draft::default(), Instant::now() + patience);
+    let (mut draft, mut deadline) = (Draft::of(request), Instant::now() + patience);
     while let Some(event) = timeout_at(deadline, events.next()).await.map_err(|_| silence(patience))? {
         let Some(data) = event.map_err(unpack)?.data.filter(|data| !data.is_empty()) else { continue };
         let progress = if data == "[DONE]" { Progress::Done } else { wire.event(&decode(&data)?, &mut draft)? };

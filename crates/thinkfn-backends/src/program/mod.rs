@@ -2,6 +2,7 @@
 
 pub(crate) mod claude;
 pub(crate) mod codex;
+mod hosted;
 mod process;
 
 use std::collections::HashMap;

@@ -8,16 +8,18 @@ use fancy_regex::Regex;
 use serde::Serialize;
 use serde_json::json;
 use thinkfn_core::json::Value;
-use thinkfn_core::{Dialect, Result};
+use thinkfn_core::{Dialect, Result, agent};
 
-use super::{Content, Draft, Message, NamedSchema, Outgoing, Progress, openai_tokens};
+use super::{Content, Draft, Function, Message, NamedSchema, Outgoing, Progress, openai_tokens};
 use crate::http::fault_in;
 use crate::{Attachment, Effort, Stop};
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
     model: &'a str,
-    messages: [Message<'a>; 2],
+    messages: Vec<Message<'a, ToolMessage<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     response_format: Option<Format<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,6 +41,19 @@ struct Format<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "role", rename = "tool")]
+struct ToolMessage<'a> {
+    tool_call_id: &'a str,
+    content: Cow<'a, str>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: Function<'a>,
+}
+
+#[derive(Serialize)]
 struct StreamOptions {
     include_usage: bool,
 }
@@ -47,13 +62,29 @@ pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
     let request = outgoing.request;
     // OpenAI's own models refuse `max_tokens`, and Ollama ignores its successor.
     let is_openai_model = outgoing.model.starts_with("gpt-") && outgoing.provider.dialect == Dialect::OpenAi;
-    let prompt = if is_openai_model { Cow::from(&request.prompt) } else { without_control_tokens(&request.prompt) };
+    let as_text = |text: &'a str| if is_openai_model { Cow::from(text) } else { without_control_tokens(text) };
+    let user = |text: &'a str| Message::user(Content::of(request, as_text(text), "text", attach));
+    let mut messages = vec![Message::Plain { role: "system", content: Content::Text(as_text(&request.system)) }];
+    messages.extend(request.chat.is_none().then(|| user(&request.prompt)));
+    for message in request.chat.iter().flat_map(|chat| &chat.messages) {
+        match &**message {
+            agent::Message::Model(turn) => {
+                messages.push(
+                    turn.raw.first().map_or_else(|| Message::text("assistant", &turn.text), |raw| Message::Raw(raw)),
+                );
+            }
+            agent::Message::Ours { results, text } => {
+                let results = results
+                    .iter()
+                    .map(|result| ToolMessage { tool_call_id: &result.id, content: as_text(&result.outcome.text) });
+                messages.extend(results.map(Message::Own).chain((!text.is_empty()).then(|| user(text))));
+            }
+        }
+    }
     Body {
         model: outgoing.model,
-        messages: [
-            Message::text("system", &request.system),
-            Message::user(Content::of(request, prompt, "text", attach)),
-        ],
+        messages,
+        tools: outgoing.functions().map(|function| Tool { function }).collect(),
         response_format: outgoing.named_schema().map(|json_schema| Format { json_schema }),
         reasoning_effort: request.effort,
         max_tokens: outgoing.max_tokens.filter(|_| !is_openai_model),
@@ -97,10 +128,12 @@ pub(super) fn part(body: &Value, under: &str, draft: &mut Draft) -> Result<Progr
         .iter()
         .filter(|part| part["type"].as_str() == Some("text"))
         .for_each(|part| draft.append(&part["text"]));
+    draft.turn.iter_mut().for_each(|turn| turn.extend_message(message));
     draft.refusal.push_str(message["refusal"].as_str().unwrap_or_default());
     draft.stop = match choice["finish_reason"].as_str().unwrap_or_default() {
         "" => draft.stop.take(),
         "stop" | "eos" | "end_turn" => Some(Stop::Finished),
+        "tool_calls" | "function_call" if draft.turn.is_some() => Some(Stop::Finished),
         "length" => Some(Stop::CutOff),
         "content_filter" => Some(Stop::Refused("the provider's content filter stopped it".to_owned())),
         "error" => return Err(fault_in(choice)),

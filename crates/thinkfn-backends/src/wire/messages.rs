@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 use thinkfn_core::Tokens;
+use thinkfn_core::agent::{self, ToolResult};
 use thinkfn_core::json::Value;
 
 use super::{Content, Draft, Message, Outgoing, Progress};
@@ -16,12 +17,47 @@ use crate::{Attachment, Effort, Request, Stop};
 pub(super) struct Body<'a> {
     model: &'a str,
     max_tokens: Option<u32>,
-    system: &'a str,
-    messages: [Message<'a>; 1],
+    system: Content<'a>,
+    messages: Vec<Message<'a, Blocks<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    /// Here it marks the end of the conversation, so that each step reads the one before from the cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_config: Option<OutputConfig<'a>>,
     #[serde(skip_serializing_if = "super::is_false")]
     stream: bool,
+}
+
+#[derive(Serialize)]
+struct Blocks<'a> {
+    role: &'a str,
+    content: Vec<Block<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    ToolResult {
+        tool_use_id: &'a str,
+        content: &'a str,
+        is_error: bool,
+    },
+    Text {
+        text: Cow<'a, str>,
+    },
+    #[serde(untagged)]
+    Raw(&'a RawValue),
+    #[serde(untagged)]
+    Part(serde_json::Value),
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a RawValue,
 }
 
 #[derive(Serialize)]
@@ -38,16 +74,50 @@ struct Format<'a> {
     schema: &'a RawValue,
 }
 
-pub(super) fn body<'a>(outgoing: &Outgoing<'a>) -> Body<'a> {
+pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
     let request = outgoing.request;
     let (effort, format) = (request.effort, request.schema.as_deref().map(|schema| Format { schema }));
+    let cache_control = request.chat.as_ref().map(|_| json!({"type": "ephemeral"}));
+    let tool =
+        |tool: &'a agent::Tool| Tool { name: &tool.name, description: &tool.description, input_schema: &tool.schema };
     Body {
         model: outgoing.model,
         max_tokens: outgoing.max_tokens,
-        system: &request.system,
-        messages: [Message::user(content(request, (&request.prompt).into()))],
+        system: match &cache_control {
+            Some(mark) => Content::Parts(vec![json!({"type": "text", "text": request.system, "cache_control": mark})]),
+            None => Content::Text((&request.system).into()),
+        },
+        messages: match &request.chat {
+            Some(chat) => chat.messages.iter().map(|said| message(request, said)).collect(),
+            None => vec![Message::user(content(request, (&request.prompt).into()))],
+        },
+        tools: outgoing.tools().iter().map(tool).collect(),
+        cache_control,
         output_config: (effort.is_some() || format.is_some()).then_some(OutputConfig { effort, format }),
         stream: outgoing.stream,
+    }
+}
+
+fn message<'a>(request: &Request, message: &'a agent::Message) -> Message<'a, Blocks<'a>> {
+    match message {
+        agent::Message::Model(turn) if turn.raw.is_empty() => Message::text("assistant", &turn.text),
+        agent::Message::Model(turn) => Message::Own(Blocks {
+            role: "assistant",
+            content: turn.raw.iter().map(|block| Block::Raw(block)).collect(),
+        }),
+        agent::Message::Ours { results, text } => {
+            let results = results.iter().map(|ToolResult { id, outcome, .. }| Block::ToolResult {
+                tool_use_id: id,
+                content: &outcome.text,
+                is_error: outcome.is_error,
+            });
+            let said = match content(request, text.into()) {
+                _ if text.is_empty() => Vec::new(),
+                Content::Text(text) => vec![Block::Text { text }],
+                Content::Parts(parts) => parts.into_iter().map(Block::Part).collect(),
+            };
+            Message::Own(Blocks { role: "user", content: results.chain(said).collect() })
+        }
     }
 }
 
@@ -64,10 +134,13 @@ pub(super) fn event(event: &Value, draft: &mut Draft) -> Progress {
     match event["type"].as_str().unwrap_or_default() {
         "ping" => return Progress::Idle,
         "message_start" => draft.tokens = tokens(&event["message"]["usage"], draft.tokens),
-        "content_block_start" => text(&event["content_block"], "text", draft),
-        "content_block_delta" => text(&event["delta"], "text_delta", draft),
+        "content_block_start" => block(&event["content_block"], draft),
+        "content_block_delta" => {
+            text(&event["delta"], "text_delta", draft);
+            draft.turn.iter_mut().for_each(|turn| turn.extend_block(&event["delta"]));
+        }
         "message_delta" => {
-            draft.stop = stop(&event["delta"]).or(draft.stop.take());
+            draft.stop = stop(&event["delta"], draft).or(draft.stop.take());
             draft.tokens = tokens(&event["usage"], draft.tokens);
         }
         "message_stop" => return Progress::Done,
@@ -77,9 +150,14 @@ pub(super) fn event(event: &Value, draft: &mut Draft) -> Progress {
 }
 
 pub(super) fn whole(message: &Value, draft: &mut Draft) {
-    message["content"].items().iter().for_each(|block| text(block, "text", draft));
-    draft.stop = stop(message);
+    message["content"].items().iter().for_each(|content| block(content, draft));
+    draft.stop = stop(message, draft);
     draft.tokens = tokens(&message["usage"], None);
+}
+
+fn block(block: &Value, draft: &mut Draft) {
+    text(block, "text", draft);
+    draft.turn.iter_mut().for_each(|turn| turn.add(block));
 }
 
 fn text(block: &Value, kind: &str, draft: &mut Draft) {
@@ -88,9 +166,10 @@ fn text(block: &Value, kind: &str, draft: &mut Draft) {
     }
 }
 
-fn stop(message: &Value) -> Option<Stop> {
+fn stop(message: &Value, draft: &Draft) -> Option<Stop> {
     Some(match message["stop_reason"].as_str()? {
         "end_turn" | "stop_sequence" => Stop::Finished,
+        "tool_use" if draft.turn.is_some() => Stop::Finished,
         "max_tokens" | "model_context_window_exceeded" => Stop::CutOff,
         "refusal" => {
             let details = &message["stop_details"];

@@ -3,14 +3,18 @@
 mod chat;
 mod messages;
 mod responses;
+mod turn;
 
 use std::borrow::Cow;
 
 use serde::Serialize;
+use serde_json::value::RawValue;
+use thinkfn_core::agent::Tool;
 use thinkfn_core::json::Value;
 use thinkfn_core::{Error, ErrorKind, MAX_REPLY_BYTES, Result, Tokens};
 
 pub(crate) use self::messages::{content as anthropic_content, tokens as anthropic_tokens};
+use self::turn::Pieces;
 use crate::http::{Provider, fault_in, too_long};
 use crate::{Attachment, Reply, Request, Stop};
 
@@ -32,6 +36,8 @@ pub(crate) struct Draft {
     stop: Option<Stop>,
     tokens: Option<Tokens>,
     usd: Option<f64>,
+    /// Kept only in a chat.
+    turn: Option<Pieces>,
 }
 
 /// What an event says about the stream.
@@ -51,10 +57,13 @@ struct Outgoing<'a> {
     stream: bool,
 }
 
+/// An item of a conversation: a plain message, a turn as the provider sent it, or else one of the format's own.
 #[derive(Serialize)]
-struct Message<'a> {
-    role: &'a str,
-    content: Content<'a>,
+#[serde(untagged)]
+enum Message<'a, Own> {
+    Plain { role: &'a str, content: Content<'a> },
+    Raw(&'a RawValue),
+    Own(Own),
 }
 
 #[derive(Serialize)]
@@ -72,20 +81,22 @@ impl<'a> Content<'a> {
         text_type: &str,
         attach: fn(&Attachment) -> serde_json::Value,
     ) -> Self {
-        let attachments = &request.question.attachments;
+        // In a chat, each belongs to the message that has its label.
+        let is_meant = |attachment: &&Attachment| request.chat.is_none() || prompt.contains(attachment.label());
+        let attachments: Vec<_> = request.question.attachments.iter().filter(is_meant).collect();
         let text = |text: &str| serde_json::json!({"type": text_type, "text": text});
         let parts = attachments.iter().flat_map(|attachment| [text(attachment.label()), attach(attachment)]);
         if attachments.is_empty() { Self::Text(prompt) } else { Self::Parts(parts.chain([text(&prompt)]).collect()) }
     }
 }
 
-impl<'a> Message<'a> {
+impl<'a, Own> Message<'a, Own> {
     fn user(content: Content<'a>) -> Self {
-        Self { role: "user", content }
+        Self::Plain { role: "user", content }
     }
 
     fn text(role: &'a str, text: &'a str) -> Self {
-        Self { role, content: Content::Text(text.into()) }
+        Self::Plain { role, content: Content::Text(text.into()) }
     }
 }
 
@@ -94,10 +105,30 @@ impl<'a> Message<'a> {
 struct NamedSchema<'a> {
     name: &'a str,
     strict: bool,
-    schema: &'a serde_json::value::RawValue,
+    schema: &'a RawValue,
+}
+
+/// A tool as both of OpenAI's formats describe it. Strict mode is off, since it has no optional arguments.
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a RawValue,
 }
 
 impl Outgoing<'_> {
+    fn tools(&self) -> &[Tool] {
+        self.request.chat.as_ref().map_or(&[], |chat| &chat.tools)
+    }
+
+    fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        self.tools().iter().map(|tool| Function {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: &tool.schema,
+        })
+    }
+
     fn named_schema(&self) -> Option<NamedSchema<'_>> {
         self.request.schema.as_deref().map(|schema| NamedSchema { name: "answer", strict: true, schema })
     }
@@ -145,9 +176,8 @@ impl Wire {
     }
 
     /// Reads a reply that wasn't streamed.
-    pub(crate) fn whole(self, body: &Value) -> Result<Reply> {
+    pub(crate) fn whole(self, body: &Value, mut draft: Draft) -> Result<Reply> {
         refuse_error(body)?;
-        let mut draft = Draft::default();
         match self {
             Self::Messages => messages::whole(body, &mut draft),
             Self::Responses => responses::whole(body, &mut draft)?,
@@ -163,6 +193,10 @@ fn refuse_error(body: &Value) -> Result<()> {
 }
 
 impl Draft {
+    pub(crate) fn of(request: &Request) -> Self {
+        Self { turn: request.chat.as_ref().map(|_| Pieces::default()), ..Self::default() }
+    }
+
     fn append(&mut self, text: &Value) {
         self.text.push_str(text.as_str().unwrap_or_default());
     }
@@ -185,7 +219,8 @@ impl Draft {
             Error::new(ErrorKind::Transient, "the response ended before the reply did").with_hint("try again")
         })?;
         let stop = if self.refusal.is_empty() { stop } else { Stop::Refused(self.refusal) };
-        Ok(Reply { text: self.text, stop, tokens: self.tokens, usd: self.usd, ..Reply::default() })
+        let (calls, raw) = self.turn.map(Pieces::finish).unwrap_or_default();
+        Ok(Reply { calls, raw, text: self.text, stop, tokens: self.tokens, usd: self.usd, ..Reply::default() })
     }
 }
 

@@ -109,7 +109,7 @@ fn size(bytes: u64) -> String {
     }
 }
 
-fn age(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
     let (number, unit) =
         units.into_iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit))).unwrap_or((text, 1.0));

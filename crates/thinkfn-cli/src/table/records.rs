@@ -11,7 +11,6 @@ use thinkfn::dynamic::MAX_INPUT_BYTES;
 use thinkfn::dynamic::json::{self, Syntax, Value};
 
 use super::{ONLY_COLUMN, is_blank, problem, unreadable};
-use crate::text;
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 enum Quoting {

@@ -1,6 +1,7 @@
 //! The real `thinkfn` program, in a cleared environment and a folder of its own.
 #![expect(clippy::unwrap_used, reason = "helpers in tests fail by panicking")]
 
+mod agent;
 mod batches;
 mod call;
 mod files;

@@ -37,11 +37,11 @@ impl Briefing<'_> {
         let mut prompt = format!("{}\n\n{METHOD}\n\n", opening.unwrap_or(DEFAULT_OPENING));
         self.permissions(&mut prompt);
         if let Some(tools) = tools {
-            let _ = write!(
+            let _ = writeln!(
                 prompt,
                 "Reply with one call, as the JSON {FORMAT}, or with a list of up to {MAX_CALLS}. Then stop: the next \
                  message shows your reply in <you> tags and each result in <result> tags. Only the closing tag with \
-                 the same suffix ends one. The tools, each with the schema of its args:\n"
+                 the same suffix ends one. The tools, each with the schema of its args:"
             );
             for Tool { name, description, schema, .. } in tools {
                 let arguments = if name == FINISH { r#"{"value": THE_ANSWER}"# } else { schema.get() };

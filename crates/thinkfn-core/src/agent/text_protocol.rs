@@ -43,17 +43,15 @@ fn calls_in(reply: &str) -> Result<(&str, Vec<ToolCall>), String> {
         let Some(start) = start.filter(|start| markup.is_none_or(|markup| *start < markup)) else { break };
         match next_calls(&reply[start..])? {
             (calls, after) if calls.is_empty() => rest = after,
-            (mut calls, mut after) => {
-                loop {
-                    let next = without_separators(after);
-                    let more = if next.starts_with(['{', '[']) { next_calls(next)? } else { (Vec::new(), next) };
-                    if more.0.is_empty() || calls.len() > MAX_CALLS {
-                        return Ok((&reply[..start], calls));
-                    }
-                    calls.extend(more.0);
-                    after = more.1;
+            (mut calls, mut after) => loop {
+                let next = without_separators(after);
+                let more = if next.starts_with(['{', '[']) { next_calls(next)? } else { (Vec::new(), next) };
+                if more.0.is_empty() || calls.len() > MAX_CALLS {
+                    return Ok((&reply[..start], calls));
                 }
-            }
+                calls.extend(more.0);
+                after = more.1;
+            },
         }
     }
     markup.map_or(Ok((reply, Vec::new())), |start| Ok((&reply[..start], invocations(&reply[start..])?)))
@@ -79,7 +77,9 @@ fn next_calls(text: &str) -> Result<(Vec<ToolCall>, &str), String> {
 fn call(value: &Value) -> Option<ToolCall> {
     let beside = |key: &str| Value::Object(value.members().iter().filter(|(own, _)| own != key).cloned().collect());
     let nested = ARGUMENT_KEYS.iter().find_map(|key| match value.get(key)? {
-        Value::String(text) => json::parse(text, Syntax::Lenient).ok().filter(|inner| matches!(inner, Value::Object(_))),
+        Value::String(text) => {
+            json::parse(text, Syntax::Lenient).ok().filter(|inner| matches!(inner, Value::Object(_)))
+        }
         Value::Null => Some(Value::object([])),
         object @ Value::Object(_) => Some(object.clone()),
         _ => None,
@@ -105,7 +105,11 @@ fn invocations(mut text: &str) -> Result<Vec<ToolCall>, String> {
             inside = rest;
         }
         text = inside.trim_start().strip_prefix("</invoke>").ok_or_else(broken)?;
-        calls.push(ToolCall { id: String::new(), name: name.to_owned(), arguments: Value::object(arguments).to_json() });
+        calls.push(ToolCall {
+            id: String::new(),
+            name: name.to_owned(),
+            arguments: Value::object(arguments).to_json(),
+        });
     }
     Ok(calls)
 }

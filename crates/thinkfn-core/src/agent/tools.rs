@@ -53,7 +53,8 @@ impl Tool {
 
     /// The tool that takes an answer of this shape.
     pub fn finish(answer: &Shape) -> Self {
-        let description = "End the task with its answer. Call it alone, after seeing the results of all your other calls.";
+        let description =
+            "End the task with its answer. Call it alone, after seeing the results of all your other calls.";
         Self::described(FINISH, description, &answer.as_arguments(true))
     }
 

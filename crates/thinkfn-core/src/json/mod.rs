@@ -9,8 +9,8 @@ use std::fmt;
 use std::ops::Index;
 
 pub use number::Number;
-pub(crate) use parse::{parse_start, parse_unfinished};
 pub use parse::{MAX_DEPTH, Syntax, SyntaxError, parse};
+pub(crate) use parse::{parse_start, parse_unfinished};
 
 /// Up to this many keys, comparing every pair is quicker than hashing them.
 const FEW_KEYS: usize = 16;

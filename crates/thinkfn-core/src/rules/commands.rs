@@ -15,17 +15,17 @@ pub(super) fn starts_with(command: &[String], words: &[String]) -> bool {
 pub(super) fn mentions(command: &[String], words: &[String]) -> bool {
     let Some((program, wanted)) = words.split_first() else { return true };
     let is_wrapped = command.first().is_some_and(|first| WRAPPERS.contains(&base_name(first)));
-    let command: Vec<&str> = match is_wrapped {
+    let pieces: Vec<&str> = match is_wrapped {
         true => command.iter().flat_map(|word| word.split([' ', '\t', '\n', ';', '&', '|', '(', ')'])).collect(),
-        false => as_module(command).into_iter().flatten().chain(command).map(String::as_str).collect(),
+        false => command.iter().map(String::as_str).collect(),
     };
     let is_run_at = |start: usize| {
-        let mut arguments = command[start + 1..].iter();
-        base_name(command[start]) == base_name(program)
+        let mut arguments = pieces[start + 1..].iter();
+        base_name(pieces[start]) == base_name(program)
             && wanted.iter().all(|wanted| arguments.any(|argument| argument == wanted))
     };
-    let is_start = |start: &usize| *start == 0 || is_wrapped || command[*start].starts_with("python");
-    (0..command.len()).filter(is_start).any(is_run_at)
+    let is_start = |start: &usize| *start == 0 || is_wrapped || (*start == 2 && as_module(command).is_some());
+    (0..pieces.len()).filter(is_start).any(is_run_at)
 }
 
 fn as_module(command: &[String]) -> Option<&[String]> {

@@ -128,9 +128,7 @@ impl Rules {
             let problem = format!("a shell line could get around {:?}, so it can't go with `shell`", rule.written);
             return Err(Error::new(ErrorKind::Config, problem).with_hint("use `run` or `ask:shell` in its place"));
         }
-        let compile = |globs: Vec<String>| {
-            patterns::compile(globs).map_err(|error| invalid(error.to_string()))
-        };
+        let compile = |globs: Vec<String>| patterns::compile(globs).map_err(|error| invalid(error.to_string()));
         let granting = rules.iter().filter(|rule| rule.stance != Stance::Deny);
         let folders = granting.clone().filter(|rule| rule.is(Stance::Allow, Kind::Write));
         let folders = folders.filter_map(|rule| rule.path.as_ref().map_or(Some(""), Pattern::folder));

@@ -1,12 +1,14 @@
 //! The core, through its public interface.
 #![expect(clippy::unwrap_used, reason = "helpers in tests fail by panicking")]
 
+mod agents;
 mod corpus;
 mod lowering;
 mod prompts;
 mod properties;
 mod reading;
 mod retries;
+mod rules;
 mod schemas;
 
 use thinkfn_core::{Framing, Shape, type_syntax};

@@ -65,10 +65,13 @@ impl Baseline {
         files::private_folder(folder)?;
         let index = folder.join("index");
         let mut options = File::options();
-        let copies = options.read(true).write(true).create(true).truncate(false).mode(0o600).open(folder.join("copies"))?;
+        let copies =
+            options.read(true).write(true).create(true).truncate(false).mode(0o600).open(folder.join("copies"))?;
         let (length, saved) = (copies.metadata()?.len(), std::fs::read(&index).unwrap_or_default());
         let (end, kept) = match postcard::from_bytes::<(u32, u64, u64, Index)>(&saved) {
-            Ok((FORMAT_VERSION, end, live, kept)) if end <= length && length <= live * 2 + SLACK_BYTES => (length, kept),
+            Ok((FORMAT_VERSION, end, live, kept)) if end <= length && length <= live * 2 + SLACK_BYTES => {
+                (length, kept)
+            }
             _ => {
                 let _ = std::fs::remove_file(&index);
                 copies.set_len(0)?;
@@ -92,9 +95,13 @@ impl Baseline {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
         let known = Known { stamp, is_settled: stamp.changed.0 + SETTLING_SECONDS < now, copy: None };
         let has_room = self.end.load(Ordering::Relaxed) < MAX_BYTES;
-        let Some(bytes) = (is_wanted && has_room).then(|| bytes_of(path, stamp).ok()).flatten() else { return Ok(known) };
+        let Some(bytes) = (is_wanted && has_room).then(|| bytes_of(path, stamp).ok()).flatten() else {
+            return Ok(known);
+        };
         let (length, checksum) = (bytes.len() as u32, crc32fast::hash(&bytes));
-        let same = old.and_then(|old| old.copy).filter(|copy| copy.checksum == checksum && self.read(*copy).as_ref() == Some(&bytes));
+        let same = old
+            .and_then(|old| old.copy)
+            .filter(|copy| copy.checksum == checksum && self.read(*copy).as_ref() == Some(&bytes));
         if same.is_some() {
             return Ok(Known { copy: same, ..known });
         }

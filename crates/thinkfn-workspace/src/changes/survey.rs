@@ -65,7 +65,11 @@ impl Survey {
     }
 
     /// Reports what has changed since the last look. A stop doesn't end this, since undo depends on it.
-    pub(crate) fn changes(&mut self, workspace: &Workspace, report: &mut dyn FnMut(Change) -> io::Result<()>) -> io::Result<()> {
+    pub(crate) fn changes(
+        &mut self,
+        workspace: &Workspace,
+        report: &mut dyn FnMut(Change) -> io::Result<()>,
+    ) -> io::Result<()> {
         let (differences, new_folders) = self.refresh(workspace, &|| Ok(()))?;
         differences.into_iter().try_for_each(|(path, before, after)| {
             let is_new = |folder: &&Path| new_folders.binary_search_by(|new| new.as_path().cmp(folder)).is_ok();
@@ -132,7 +136,8 @@ impl Survey {
         self.has_news |= old.files != now.files;
         if self.is_current && old.files != now.files {
             let at = |name: &[u8]| path.join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name));
-            let changed = now.files.iter().filter(|(name, known)| old.file(name).is_none_or(|old| old.differs_from(known)));
+            let changed =
+                now.files.iter().filter(|(name, known)| old.file(name).is_none_or(|old| old.differs_from(known)));
             differences.extend(changed.map(|(name, known)| (at(name), old.file(name).copied(), Some(*known))));
             let removed = old.files.iter().filter(|(name, _)| now.file(name).is_none());
             differences.extend(removed.map(|(name, known)| (at(name), Some(*known), None)));
@@ -169,7 +174,13 @@ impl Survey {
                 let is_thorough = visit.is_thorough || surveyed.is_none() || suspects.trees.contains(&entry.path);
                 folder.subfolders.push(entry.path.clone().into());
                 if is_thorough || suspects.folders.contains(&entry.path) {
-                    next.push(Visit { path: entry.path, outer: listing.ignores.clone(), is_tracked, is_writable, is_thorough });
+                    next.push(Visit {
+                        path: entry.path,
+                        outer: listing.ignores.clone(),
+                        is_tracked,
+                        is_writable,
+                        is_thorough,
+                    });
                 }
             } else if is_tracked
                 && (entry.kind.is_file() || entry.kind.is_symlink())
@@ -178,7 +189,9 @@ impl Survey {
                 && let Ok(about) = entry.found.metadata()
             {
                 let is_wanted = is_writable || visit.is_writable;
-                folder.files.push((entry.name().into(), self.baseline.look(&entry.path, (&about).into(), known, is_wanted)?));
+                folder
+                    .files
+                    .push((entry.name().into(), self.baseline.look(&entry.path, (&about).into(), known, is_wanted)?));
             }
         }
         Ok((folder, next))
@@ -188,7 +201,8 @@ impl Survey {
 impl Drop for Survey {
     fn drop(&mut self) {
         if self.has_news {
-            let live = self.folders.values().flat_map(|folder| &folder.files).map(|(_, known)| known.saved_bytes()).sum();
+            let live =
+                self.folders.values().flat_map(|folder| &folder.files).map(|(_, known)| known.saved_bytes()).sum();
             // Without it, the next run only has more to copy.
             let _ = self.baseline.save_index(&self.folders, live);
         }

@@ -1,6 +1,6 @@
 //! Showing a run's changes, and taking them back.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -54,12 +54,16 @@ impl Changes {
 
     /// Puts the files back. If any has been edited since, nothing is changed.
     pub fn undo(&self) -> Result<Undone> {
-        let Some(ledger) = Ledger::load(&self.0).map_err(|error| self.failed(&error))? else { return Ok(Undone::default()) };
+        let Some(ledger) = Ledger::load(&self.0).map_err(|error| self.failed(&error))? else {
+            return Ok(Undone::default());
+        };
         let (mut undone, mut edited, mut due) = (Undone::default(), Vec::new(), HashSet::new());
+        let mut new_folders = BTreeSet::new();
         let changes = || ledger.changes().map(|change| change.map_err(|error| self.failed(&error)));
         for change in changes() {
             let change = change?;
-            let (name, now) = (change.path.to_string_lossy().into_owned(), Content::at(&ledger.root.join(&change.path)));
+            let (name, now) =
+                (change.path.to_string_lossy().into_owned(), Content::at(&ledger.root.join(&change.path)));
             match change.before {
                 _ if change.is_outside_rules || now == change.before => {}
                 Content::Unsaved(_) => undone.unsaved.push(name),
@@ -67,9 +71,11 @@ impl Changes {
                 _ if change.is_ignored && now != change.after => {}
                 _ if change.is_shared || now != change.after => edited.push(name),
                 _ => {
- undone.restored.push(name);
- due.insert(change.path);
- }
+                    undone.restored.push(name);
+                    let path = ledger.root.join(&change.path);
+                    new_folders.extend(path.ancestors().skip(1).take(change.new_folders).map(Path::to_owned));
+                    due.insert(change.path);
+                }
             }
         }
         if !edited.is_empty() {
@@ -77,20 +83,24 @@ impl Changes {
             return Err(Error::new(ErrorKind::Conflict, printable(&message))
                 .with_hint("undo any later run first, or take the changes back by hand from the run's diff"));
         }
-        // New files go first, since one may stand where an old folder did, or be in a folder where an old file did.
-        for is_removal in [true, false] {
-            for change in changes() {
-                let change = change?;
-                let is_due = due.contains(&change.path);
-                if is_due && (change.before == Content::Absent) == is_removal {
-                    let path = ledger.root.join(&change.path);
-                    restore(&path, &change).map_err(|error| {
+        let restore_all = |is_removal: bool| {
+            changes().try_for_each(|change| match change? {
+                Change { path, before, .. } if due.contains(&path) && (before == Content::Absent) == is_removal => {
+                    restore(&ledger.root.join(&path), &before).map_err(|error| {
                         Error::new(ErrorKind::Store, format!("couldn't restore {}: {error}", path.display()))
                             .with_hint("put that right, and undo again to restore the rest")
-                    })?;
+                    })
                 }
-            }
+                _ => Ok(()),
+            })
+        };
+        // What is new goes first, since a file may stand where an old folder did, or a folder where an old file did.
+        restore_all(true)?;
+        for folder in new_folders.iter().rev().filter(|folder| folder.canonicalize().is_ok_and(|real| real == **folder))
+        {
+            let _ = std::fs::remove_dir(folder);
         }
+        restore_all(false)?;
         Ok(undone)
     }
 
@@ -99,19 +109,15 @@ impl Changes {
     }
 }
 
-fn restore(path: &Path, change: &Change) -> io::Result<()> {
+fn restore(path: &Path, content: &Content) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     if place::resolve(folder)? != folder {
         return Err(io::Error::other("a link has taken the place of its folder"));
     }
     // An empty folder may stand where the file was.
     let make_way = || std::fs::create_dir_all(folder).map(|()| drop(std::fs::remove_dir(path)));
-    match &change.before {
-        Content::Absent => {
-            std::fs::remove_file(path)?;
-            let _ = folder.ancestors().take(change.new_folders).try_for_each(std::fs::remove_dir);
-            Ok(())
-        }
+    match content {
+        Content::Absent => std::fs::remove_file(path),
         Content::File { mode, bytes } => make_way().and_then(|()| files::replace(path, bytes, Some(*mode))),
         Content::Link(target) => {
             make_way()?;
@@ -132,7 +138,11 @@ fn diff(change: &Change) -> String {
     match (text_of(&change.before), text_of(&change.after)) {
         _ if change.is_ignored => String::new(),
         (Some(before), Some(after)) if before.text != after.text => {
-            let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*before.text, &*after.text);
+            // The library's own splitting would end a line at a lone carriage return, which no patch tool does.
+            let [before, after] =
+                [&before.text, &after.text].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+            let lines =
+                TextDiff::configure().timeout(DIFF_PATIENCE).newline_terminated(true).diff_slices(&before, &after);
             lines.unified_diff().header(&from, &to).to_string()
         }
         _ => format!("Files {from} and {to} differ\n"),

@@ -66,7 +66,9 @@ mod inotify {
             let content = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
             let wanted = content | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ONLYDIR;
             match self.events.as_ref().map(|events| inotify::add_watch(events, folder, wanted)) {
-                Some(Ok(id)) => locked(&self.folders).iter_mut().for_each(|all| drop(all.insert(id, folder.to_owned()))),
+                Some(Ok(id)) => {
+                    locked(&self.folders).iter_mut().for_each(|all| drop(all.insert(id, folder.to_owned())))
+                }
                 None | Some(Err(Errno::NOENT | Errno::ACCESS)) => {}
                 Some(Err(_)) => *locked(&self.folders) = None,
             }

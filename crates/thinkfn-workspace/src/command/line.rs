@@ -1,6 +1,9 @@
 //! A command line as the words of one program, with no shell.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use globset::Glob;
 
 /// Output and errors are merged anyway.
 const MERGE: &str = "2>&1";
@@ -9,7 +12,8 @@ const MERGE: &str = "2>&1";
 pub(crate) fn words(line: &str, folder: &Path) -> Result<Vec<String>, String> {
     let bare = unquoted(line);
     let bare: Vec<_> = bare.split([' ', '\t']).collect();
-    let mut operators = bare.iter().filter(|word| **word != MERGE).flat_map(|word| word.matches(['|', '&', ';', '<', '>', '`', '\n']));
+    let mut operators =
+        bare.iter().filter(|word| **word != MERGE).flat_map(|word| word.matches(['|', '&', ';', '<', '>', '`', '\n']));
     if let Some(operator) = operators.next() {
         return Err(format!(
             "there is no shell to understand {operator:?}; run one program at a time, and use `cwd` in place of cd"
@@ -18,7 +22,9 @@ pub(crate) fn words(line: &str, folder: &Path) -> Result<Vec<String>, String> {
     let words = shlex::split(line).ok_or("a quote in the command isn't closed")?;
     let expand = |word: String| match bare.contains(&&*word) {
         true if word == MERGE => Vec::new(),
-        true if word.contains(['*', '?']) => Some(matches(&word, folder)).filter(|found| !found.is_empty()).unwrap_or(vec![word]),
+        true if word.contains(['*', '?']) && !word.starts_with('-') => {
+            Some(matches(&word, folder)).filter(|found| !found.is_empty()).unwrap_or(vec![word])
+        }
         _ => vec![word],
     };
     let words: Vec<_> = words.into_iter().flat_map(expand).collect();
@@ -41,16 +47,24 @@ fn unquoted(line: &str) -> String {
     line.chars().map(mask).collect()
 }
 
-/// This runs outside the sandbox, so it looks only below the folder.
+/// This runs outside the sandbox, so it looks only below the folder, and follows no link.
 fn matches(wildcard: &str, folder: &Path) -> Vec<String> {
-    if wildcard.starts_with(['/', '-']) || wildcard.split('/').any(|part| part == "..") {
-        return Vec::new();
-    }
-    let pattern = format!("{}/{}", glob::Pattern::escape(&folder.to_string_lossy()), wildcard.replace("**", "*"));
-    let as_a_shell_does = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found = glob::glob_with(&pattern, as_a_shell_does).into_iter().flatten().flatten();
-    let is_inside = |path: &std::path::PathBuf| path.canonicalize().is_ok_and(|path| path.starts_with(folder));
-    let names = found.filter(is_inside).filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_str()?.to_owned()));
+    let deeper = |found: Vec<PathBuf>, part: &str| -> Vec<PathBuf> {
+        let Ok(glob) = Glob::new(part).map(|glob| glob.compile_matcher()) else { return Vec::new() };
+        let is_match = |name: &OsString| {
+            glob.is_match(name) && (part.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."))
+        };
+        let inside = |path: PathBuf| {
+            let entries =
+                Some(folder.join(&path)).filter(|full| !full.is_symlink()).and_then(|full| full.read_dir().ok());
+            let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
+            names.filter(is_match).map(move |name| path.join(name))
+        };
+        found.into_iter().flat_map(inside).collect()
+    };
+    let mut found = wildcard.trim_start_matches("./").split('/').fold(vec![PathBuf::new()], deeper);
+    found.sort_unstable();
     // A file's name must not become an option.
-    names.map(|name| if name.starts_with('-') { format!("./{name}") } else { name }).collect()
+    let word = |name: &str| if name.starts_with('-') { format!("./{name}") } else { name.to_owned() };
+    found.iter().filter_map(|path| path.to_str().map(word)).collect()
 }

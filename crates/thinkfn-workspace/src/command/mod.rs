@@ -41,11 +41,21 @@ pub(crate) struct Shell {
 
 impl Shell {
     pub(crate) fn open(workspace: &Workspace) -> io::Result<Self> {
-        let scratch = tempfile::Builder::new().prefix("thinkfn-").permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
-        Ok(Self { survey: Survey::open(workspace)?, scratch: scratch.path().canonicalize()?, _removes_scratch: scratch })
+        let scratch =
+            tempfile::Builder::new().prefix("thinkfn-").permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
+        Ok(Self {
+            survey: Survey::open(workspace)?,
+            scratch: scratch.path().canonicalize()?,
+            _removes_scratch: scratch,
+        })
     }
 
-    pub(crate) fn run(&mut self, workspace: &Workspace, invocation: &Invocation<'_>, ledger: &mut Ledger) -> io::Result<Ran> {
+    pub(crate) fn run(
+        &mut self,
+        workspace: &Workspace,
+        invocation: &Invocation<'_>,
+        ledger: &mut Ledger,
+    ) -> io::Result<Ran> {
         // What has changed until now is not this command's doing.
         self.survey.catch_up(workspace)?;
         let confine = |enforcer| Confinement::new(enforcer, workspace, invocation, self.survey.marks(), &self.scratch);

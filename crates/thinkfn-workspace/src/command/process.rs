@@ -32,7 +32,12 @@ pub(super) struct Ended {
     pub(super) took: Duration,
 }
 
-pub(super) fn run(mut command: Command, custody: Custody, limit: Duration, is_stopped: impl Fn() -> bool) -> io::Result<Ended> {
+pub(super) fn run(
+    mut command: Command,
+    custody: Custody,
+    limit: Duration,
+    is_stopped: impl Fn() -> bool,
+) -> io::Result<Ended> {
     let (mut pipe, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     let began = Instant::now();

@@ -32,8 +32,10 @@ pub(crate) fn is_build_folder(folder: &Path, rules: &Rules) -> bool {
 pub(super) fn wanted_in(folder: &Path, command: &[String], rules: &Rules) -> Vec<PathBuf> {
     let is_used = |sign: &&str| command.iter().any(|word| word.contains(sign)) || folder.join(sign).is_file();
     let products = PRODUCTS.iter().filter(|(signs, _)| signs.iter().any(is_used)).flat_map(|(_, folders)| *folders);
-    let packages = PACKAGES.iter().filter(|(sign, _)| rules.could(Kind::Net) && is_used(sign)).map(|(_, folder)| folder);
-    let node_modules = Some(folder.join("node_modules")).filter(|packages| packages.is_dir() && !rules.could(Kind::Net));
+    let packages =
+        PACKAGES.iter().filter(|(sign, _)| rules.could(Kind::Net) && is_used(sign)).map(|(_, folder)| folder);
+    let node_modules =
+        Some(folder.join("node_modules")).filter(|packages| packages.is_dir() && !rules.could(Kind::Net));
     let caches = node_modules.into_iter().flat_map(|packages| IN_NODE_MODULES.map(|cache| packages.join(cache)));
     products.chain(packages).map(|name| folder.join(name)).chain(caches).collect()
 }

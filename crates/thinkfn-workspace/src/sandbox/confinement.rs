@@ -36,14 +36,16 @@ impl<'a> Confinement<'a> {
     ) -> io::Result<Self> {
         let (root, rules, options) = (&workspace.root, &workspace.rules, &workspace.options);
         let mut policy = Policy { has_network: rules.could(Kind::Net), ..Policy::default() };
-        let variable = |name| options.environment.iter().rfind(|(own, _)| own == name).map(|(_, value)| Path::new(value));
+        let variable =
+            |name| options.environment.iter().rfind(|(own, _)| own == name).map(|(_, value)| Path::new(value));
         let caches = options.home.iter().flat_map(|home| home::download_caches(home, variable("CARGO_HOME")));
         caches.filter(|cache| !root.starts_with(cache)).for_each(|cache| policy.set(&cache, Access::Write));
         if rules.writes_all_of(Path::new("")) {
             policy.set(root, Access::Write);
         }
         // A link that is to be hidden may lead anywhere, even above the working folder.
-        let is_usable = |path: &Path| !path.is_symlink() || path.canonicalize().is_ok_and(|real| !root.starts_with(real));
+        let is_usable =
+            |path: &Path| !path.is_symlink() || path.canonicalize().is_ok_and(|real| !root.starts_with(real));
         marks.filter(|(path, _)| is_usable(path)).for_each(|(path, access)| policy.set(path, *access));
         workspace.private.iter().for_each(|path| policy.set(path, Access::None));
         policy.set(scratch, Access::Write);
@@ -77,7 +79,10 @@ impl<'a> Confinement<'a> {
     fn open_build_folder(&mut self, path: PathBuf) {
         let is_new = !path.exists();
         let is_ignored = self.workspace.is_ignored(&path, true);
-        let marks_itself = path.file_name().and_then(|name| name.to_str()).is_some_and(|name| name == "target" || name.ends_with("_cache"));
+        let marks_itself = path
+            .file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(|name| name == "target" || name.ends_with("_cache"));
         if is_ignored || (is_new && marks_itself) {
             self.open(&path, true);
             self.caches.extend((is_new && marks_itself && self.made.contains(&path)).then_some(path));
@@ -96,7 +101,8 @@ impl<'a> Confinement<'a> {
         let missing: Vec<_> = path.ancestors().take_while(|path| !path.exists()).collect();
         for missing in missing.into_iter().rev() {
             let is_file = missing == path && !is_folder;
-            let made = if is_file { std::fs::File::create_new(missing).map(drop) } else { std::fs::create_dir(missing) };
+            let made =
+                if is_file { std::fs::File::create_new(missing).map(drop) } else { std::fs::create_dir(missing) };
             self.made.extend(made.ok().map(|()| missing.to_owned()));
         }
         self.policy.set(path, Access::Write);
@@ -109,8 +115,11 @@ impl Drop for Confinement<'_> {
             let is_empty_file = path.symlink_metadata().is_ok_and(|about| about.is_file() && about.len() == 0);
             let _ = if is_empty_file { std::fs::remove_file(path) } else { std::fs::remove_dir(path) };
         }
-        for (cache, (name, text)) in self.caches.iter().flat_map(|cache| [(cache, CACHE_TAG), (cache, (".gitignore", "*\n"))]) {
-            let _ = std::fs::File::create_new(cache.join(name)).and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes()));
+        for (cache, (name, text)) in
+            self.caches.iter().flat_map(|cache| [(cache, CACHE_TAG), (cache, (".gitignore", "*\n"))])
+        {
+            let _ = std::fs::File::create_new(cache.join(name))
+                .and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes()));
         }
         for path in &self.forbidden {
             let _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));

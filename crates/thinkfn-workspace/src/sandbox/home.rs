@@ -27,7 +27,9 @@ pub(crate) fn credential_stores(home: &Path) -> impl Iterator<Item = PathBuf> {
 
 pub(super) fn download_caches(home: &Path, cargo_home: Option<&Path>) -> impl Iterator<Item = PathBuf> {
     let cargo_home = cargo_home.map_or_else(|| home.join(".cargo"), Path::to_owned);
-    existing(DOWNLOAD_CACHES.iter().map(|cache| home.join(cache)).chain(IN_CARGO_HOME.map(|name| cargo_home.join(name))))
+    existing(
+        DOWNLOAD_CACHES.iter().map(|cache| home.join(cache)).chain(IN_CARGO_HOME.map(|name| cargo_home.join(name))),
+    )
 }
 
 fn existing(paths: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = PathBuf> {

@@ -58,7 +58,8 @@ impl Sandbox {
         if let Some(enforcer) = candidates.iter().find(|enforcer| enforcer.trouble().is_none()) {
             return Ok(Some(*enforcer));
         }
-        let causes: Vec<_> = candidates.iter().filter_map(|it| Some(format!("{}: {}", it.name(), it.trouble()?))).collect();
+        let causes: Vec<_> =
+            candidates.iter().filter_map(|it| Some(format!("{}: {}", it.name(), it.trouble()?))).collect();
         Err(Error::new(ErrorKind::Config, format!("commands can't be sandboxed here ({})", causes.join("; ")))
             .with_hint("if this machine is a sandbox itself, run them unconfined with sandbox=False or --no-sandbox"))
     }

@@ -30,10 +30,14 @@ impl Confinement<'_> {
             let is_about_writing = READ_ONLY.contains(sign) || self.enforcer != Enforcer::Namespaces;
             let (before, after) = line.split_at(lowered.find(sign)?);
             let after = Some(&after[sign.len()..]).filter(|after| after.contains(['\'', '"', '/']));
-            let last_before = before.strip_suffix(": ").filter(|before| before.contains(' ')).and_then(|before| words(before).next());
-            let above = lines[position.saturating_sub(LINES_ABOVE)..=position].iter().rev().flat_map(|line| words(line));
+            let last_before =
+                before.strip_suffix(": ").filter(|before| before.contains(' ')).and_then(|before| words(before).next());
+            let above =
+                lines[position.saturating_sub(LINES_ABOVE)..=position].iter().rev().flat_map(|line| words(line));
             let named = after.into_iter().flat_map(|after| words(after).take(1)).chain(last_before);
-            let mut paths = named.chain(above.filter(|word| word.contains('/'))).filter_map(|word| place::resolve(&folder.join(word)).ok());
+            let mut paths = named
+                .chain(above.filter(|word| word.contains('/')))
+                .filter_map(|word| place::resolve(&folder.join(word)).ok());
             let blocked = paths.find(|path| self.policy.access(path) == Access::None || is_about_writing)?;
             self.advice(blocked)
         })
@@ -57,7 +61,10 @@ impl Confinement<'_> {
             (Access::Read, Some(Ruling::Denied(reason))) => format!("{name} can't be changed: {reason}"),
             (Access::Read, Some(_)) => {
                 let folder = inside?.parent()?.join("**");
-                format!("a command can make {name} only if a rule names it or its folder, as write:{} does", folder.display())
+                format!(
+                    "a command can make {name} only if a rule names it or its folder, as write:{} does",
+                    folder.display()
+                )
             }
         })
     }

@@ -27,7 +27,9 @@ impl Policy {
         let Ok(real) = path.canonicalize() else { return };
         if self.access(&real) != Access::None && (access != Access::Write || real == path) {
             if access == Access::None {
-                self.below(&real).map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().for_each(|path| drop(self.paths.remove(path)));
+                for covered in self.below(&real).map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+                    self.paths.remove(&covered);
+                }
             }
             self.paths.insert(real, access);
         }
@@ -56,6 +58,7 @@ pub(crate) fn around(path: PathBuf, kept: &Path) -> Vec<PathBuf> {
         return vec![path];
     }
     let on_the_way = kept.ancestors().skip(1).take_while(|folder| folder.starts_with(&path));
-    let beside = on_the_way.flat_map(|folder| folder.read_dir().into_iter().flatten().flatten()).map(|entry| entry.path());
+    let beside =
+        on_the_way.flat_map(|folder| folder.read_dir().into_iter().flatten().flatten()).map(|entry| entry.path());
     beside.filter(|path| !kept.starts_with(path)).collect()
 }

@@ -34,8 +34,8 @@ impl Call<'_> {
         let (mut text, mut replaced) = (Cow::from(&*file.text), 0);
         for (position, edit) in edits.iter().enumerate() {
             let which = if edits.len() > 1 { format!("edit {}: ", position + 1) } else { String::new() };
-            let (edited, places) =
-                apply(&text, edit, file.line_end()).map_err(|problem| format!("{name} is unchanged: {which}{problem}"))?;
+            let (edited, places) = apply(&text, edit, file.line_end())
+                .map_err(|problem| format!("{name} is unchanged: {which}{problem}"))?;
             (text, replaced) = (edited.into(), replaced + places);
         }
         let bytes = file.encode(&text)?;
@@ -51,7 +51,8 @@ fn apply(text: &str, edit: &Value, usual_end: &str) -> Result<(String, usize), S
         return Err("`old` must be some text, and differ from `new`".to_owned());
     }
     // Where each carriage return was, in the text without them.
-    let returns: Vec<_> = memmem::find_iter(text.as_bytes(), "\r\n").enumerate().map(|(earlier, at)| at - earlier).collect();
+    let returns: Vec<_> =
+        memmem::find_iter(text.as_bytes(), "\r\n").enumerate().map(|(earlier, at)| at - earlier).collect();
     let plain = if returns.is_empty() { Cow::from(text) } else { text.replace("\r\n", "\n").into() };
     let starts: Vec<_> = memmem::find_iter(plain.as_bytes(), &old).collect();
     let line_at = |at: usize| memchr::memchr_iter(b'\n', &plain.as_bytes()[..at]).count() + 1;
@@ -65,7 +66,9 @@ fn apply(text: &str, edit: &Value, usual_end: &str) -> Result<(String, usize), S
                 lines.join(", ")
             ));
         }
-        _ if starts.len().saturating_mul(new.len()) as u64 > MAX_FILE_BYTES => return Err(files::too_large().to_string()),
+        _ if starts.len().saturating_mul(new.len()) as u64 > MAX_FILE_BYTES => {
+            return Err(files::too_large().to_string());
+        }
         _ => {}
     }
     let in_text = |at: usize| at + returns.partition_point(|removed| *removed < at);
@@ -103,7 +106,8 @@ fn nearest(text: &str, old: &str) -> Option<String> {
     let mut anchors: Vec<_> = lines.iter().enumerate().map(|(at, line)| (likeness(line, longest), at)).collect();
     anchors.sort_by(|one, other| other.0.total_cmp(&one.0));
     let starts = anchors.iter().take(20).filter(|(likeness, _)| *likeness > 0.3).map(|(_, at)| at.saturating_sub(lead));
-    let score = |start: &usize| lines[*start..].iter().zip(&wanted).map(|(one, other)| likeness(one, other)).sum::<f64>();
+    let score =
+        |start: &usize| lines[*start..].iter().zip(&wanted).map(|(one, other)| likeness(one, other)).sum::<f64>();
     let start = starts.min_by(|one, other| score(other).total_cmp(&score(one)))?;
     let found = &lines[start..lines.len().min(start + wanted.len())];
     let is_spacing = found.iter().flat_map(|line| line.split_whitespace()).eq(old.split_whitespace());

@@ -33,7 +33,8 @@ impl Call<'_> {
                 listing.entries.into_iter().filter(|entry| self.may_list(entry)).partition(|entry| entry.is_ignored);
             ignored.extend(hidden.iter().filter(|entry| entry.kind.is_dir()).map(|entry| name(&entry.path) + "/"));
             let size = |entry: &Entry| workspace.inside(&entry.path).as_os_str().len() + 16;
-            let mut sizes = shown.iter().scan(bytes, |total, entry| Some(*total + size(entry)).inspect(|sum| *total = *sum));
+            let mut sizes =
+                shown.iter().scan(bytes, |total, entry| Some(*total + size(entry)).inspect(|sum| *total = *sum));
             let fitting = sizes.position(|total| total > FULL_RESULT_BYTES).unwrap_or(usize::MAX);
             let room = fitting.min(MAX_ENTRIES - lines.len());
             if shown.len() > room && !is_top {
@@ -41,7 +42,8 @@ impl Call<'_> {
                 lines.entry(folder).and_modify(|line| *line += &format!(" ({held})"));
                 continue;
             } else if shown.len() > room {
-                footers.push(format!("({} more here; search with a glob and files_only to find one)", shown.len() - room));
+                footers
+                    .push(format!("({} more here; search with a glob and files_only to find one)", shown.len() - room));
                 shown.sort_by_key(|entry| !entry.kind.is_dir());
                 shown.truncate(room);
             }
@@ -59,7 +61,9 @@ impl Call<'_> {
     fn may_list(&self, entry: &Entry) -> bool {
         let workspace = self.workspace;
         match entry.kind.is_symlink() {
-            true => Reserved::name(entry.name()).is_none() && workspace.place(&entry.path, Purpose::Enter, false).is_ok(),
+            true => {
+                Reserved::name(entry.name()).is_none() && workspace.place(&entry.path, Purpose::Enter, false).is_ok()
+            }
             false => workspace.may_show(&entry.path, entry.kind.is_dir()),
         }
     }

@@ -73,13 +73,14 @@ impl Call<'_> {
         }
         let is_at_end = text.fill_buf()?.is_empty();
         page.seen.push(seen_from..if is_at_end { u64::MAX } else { number - 1 });
-        let _ = match (number == first, first == 1, is_at_end) {
-            (true, true, _) => write!(page.text, "(the file is empty)"),
+        let range = format!("lines {first}-{} {extent}", number - 1);
+        match (number == first, first == 1, is_at_end) {
+            (true, true, _) => page.text += "(the file is empty)",
             (true, false, _) => return Err(io::Error::other(format!("there is no line {first} {extent}"))),
-            (false, true, true) => Ok(drop(page.text.pop())),
-            (false, false, true) => write!(page.text, "(lines {first}-{} {extent})", number - 1),
-            (false, _, false) => write!(page.text, "(lines {first}-{} {extent}; go on with offset={number})", number - 1),
-        };
+            (false, true, true) => page.text.truncate(page.text.len() - 1),
+            (false, false, true) => page.text += &format!("({range})"),
+            (false, _, false) => page.text += &format!("({range}; go on with offset={number})"),
+        }
         Ok(page)
     }
 

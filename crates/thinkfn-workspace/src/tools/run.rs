@@ -39,13 +39,22 @@ impl Call<'_> {
         lines.extend(ran.obstacle.iter().map(|reason| format!("(the sandbox: {reason})")));
         Ok(Acted {
             outcome: Outcome { text: lines.join("\n"), is_error: ran.exit_code.is_none(), is_denied: false },
-            denial: ran.obstacle.map(|reason| Denial { tool: BuiltIn::Run.name().to_owned(), target: shown.clone(), reason }),
+            denial: ran.obstacle.map(|reason| Denial {
+                tool: BuiltIn::Run.name().to_owned(),
+                target: shown.clone(),
+                reason,
+            }),
             command: Some(Command { command: shown, exit_code: ran.exit_code, seconds }),
             question: None,
         })
     }
 
-    fn invocation<'a>(&self, written: &str, shown: &str, folder: &'a std::path::Path) -> Result<Invocation<'a>, Refusal> {
+    fn invocation<'a>(
+        &self,
+        written: &str,
+        shown: &str,
+        folder: &'a std::path::Path,
+    ) -> Result<Invocation<'a>, Refusal> {
         let rules = &self.workspace.rules;
         let words = line::words(written, folder);
         let in_shell = || ["/bin/sh", "-c", written].map(str::to_owned).into();

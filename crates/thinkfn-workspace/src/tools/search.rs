@@ -63,7 +63,9 @@ impl Call<'_> {
         let about = place.absolute.metadata().map_err(|error| place.failed(error))?;
         let glob = |glob: &str| {
             let anywhere = if glob.contains('/') { "" } else { "**/" };
-            let glob = GlobBuilder::new(&format!("{anywhere}{}", glob.trim_start_matches("./"))).literal_separator(true).build();
+            let glob = GlobBuilder::new(&format!("{anywhere}{}", glob.trim_start_matches("./")))
+                .literal_separator(true)
+                .build();
             glob.map(|glob| glob.compile_matcher()).map_err(|error| error.to_string())
         };
         let search = Search {
@@ -142,7 +144,8 @@ impl Search<'_> {
     /// A glob with a folder in it may start from the working folder or from the one searched.
     fn is_wanted(&self, file: &Path) -> bool {
         self.glob.as_ref().is_none_or(|glob| {
-            glob.is_match(self.workspace.inside(file)) || file.strip_prefix(self.top).is_ok_and(|rest| glob.is_match(rest))
+            glob.is_match(self.workspace.inside(file))
+                || file.strip_prefix(self.top).is_ok_and(|rest| glob.is_match(rest))
         })
     }
 
@@ -184,7 +187,8 @@ impl Search<'_> {
         let (mut report, mut shown) = (String::new(), 0);
         for (path, line) in found.files.iter().flat_map(|(path, lines)| lines.iter().map(move |line| (path, line))) {
             if (line.is_match && shown == MAX_MATCHES) || report.len() > FULL_RESULT_BYTES {
-                return report + &format!("(there is more than these {shown}; narrow the pattern, the path or the glob)");
+                return report
+                    + &format!("(there is more than these {shown}; narrow the pattern, the path or the glob)");
             }
             let (name, mark) = (self.workspace.inside(path).display(), if line.is_match { ':' } else { '-' });
             report += &match self.files_only {
@@ -193,7 +197,8 @@ impl Search<'_> {
             };
             shown += usize::from(line.is_match);
         }
-        let mut skipped: Vec<_> = found.skipped.into_iter().map(|(why, names)| format!("{} ({why})", some_of(names))).collect();
+        let mut skipped: Vec<_> =
+            found.skipped.into_iter().map(|(why, names)| format!("{} ({why})", some_of(names))).collect();
         skipped.extend((found.forbidden > 0).then(|| count(found.forbidden, "path", "paths") + " (not permitted)"));
         report += if shown == 0 { "(no matches)\n" } else { "" };
         report.extend((!skipped.is_empty()).then(|| format!("(not searched: {})", skipped.join("; "))));
@@ -230,7 +235,8 @@ impl Sink for Hits<'_> {
     }
 
     fn context(&mut self, _: &Searcher, near: &SinkContext<'_>) -> io::Result<bool> {
-        let line = Line { number: near.line_number().unwrap_or_default(), text: excerpt(near.bytes(), 0), is_match: false };
+        let line =
+            Line { number: near.line_number().unwrap_or_default(), text: excerpt(near.bytes(), 0), is_match: false };
         self.lines.extend((!self.search.files_only).then_some(line));
         Ok(true)
     }

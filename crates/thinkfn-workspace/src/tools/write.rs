@@ -32,7 +32,9 @@ impl Call<'_> {
         let bytes = match (original.knowledge, Text::decode(&original.bytes)) {
             (_, None) => return Err(format!("{name} is a binary file").into()),
             _ if original.bytes.is_empty() => content.into(),
-            (Knowledge::Whole, Some(old)) if old.text.contains('\n') => old.encode(&with_line_ends(content, old.line_end()))?,
+            (Knowledge::Whole, Some(old)) if old.text.contains('\n') => {
+                old.encode(&with_line_ends(content, old.line_end()))?
+            }
             (Knowledge::Whole, Some(old)) => old.encode(content)?,
             (Knowledge::Partial(line), _) => {
                 return Err(format!("you haven't read all of {name}; read on from line {line}, or use edit").into());
@@ -58,7 +60,13 @@ impl Call<'_> {
     }
 
     /// The old content is kept for undo before it is replaced. `said` is what the model is told if all goes well.
-    pub(super) fn save(&self, place: &Place, original: Option<Original>, bytes: Vec<u8>, said: String) -> Result<String, Refusal> {
+    pub(super) fn save(
+        &self,
+        place: &Place,
+        original: Option<Original>,
+        bytes: Vec<u8>,
+        said: String,
+    ) -> Result<String, Refusal> {
         let (workspace, path) = (self.workspace, &place.absolute);
         let (mode, knowledge) = original.as_ref().map(|original| (original.about.mode(), original.knowledge)).unzip();
         let folders = path.ancestors().skip(1);
@@ -78,7 +86,9 @@ impl Call<'_> {
             }
             ledger.record(change.clone())?;
             let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-            folder.and_then(|()| files::replace(path, &bytes, mode)).inspect_err(|_| drop(ledger.record(change.reversed())))
+            folder
+                .and_then(|()| files::replace(path, &bytes, mode))
+                .inspect_err(|_| drop(ledger.record(change.reversed())))
         };
         save().map_err(|error| format!("{} is unchanged, because it couldn't be saved: {error}", place.name))?;
         let stamp = (&path.metadata().map_err(|error| place.failed(error))?).into();

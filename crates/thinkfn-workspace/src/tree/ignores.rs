@@ -59,7 +59,8 @@ impl Ignores {
 /// Whether a folder is a cache, or holds installed packages.
 pub(crate) fn is_generated(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default();
-    CACHES.iter().any(|cache| name == *cache) || MARKED.iter().any(|(own, mark)| name == *own && folder.join(mark).exists())
+    CACHES.iter().any(|cache| name == *cache)
+        || MARKED.iter().any(|(own, mark)| name == *own && folder.join(mark).exists())
 }
 
 /// The top of the repository that a folder is in.

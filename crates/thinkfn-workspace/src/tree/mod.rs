@@ -27,7 +27,9 @@ pub(crate) struct Entry {
 impl Listing {
     /// `outer` is the rules of the folder above.
     pub(crate) fn read(folder: &Path, outer: &Ignores) -> io::Result<Self> {
-        let entry = |found: DirEntry| Some(Entry { path: found.path(), kind: found.file_type().ok()?, is_ignored: false, found });
+        let entry = |found: DirEntry| {
+            Some(Entry { path: found.path(), kind: found.file_type().ok()?, is_ignored: false, found })
+        };
         let mut entries: Vec<_> = std::fs::read_dir(folder)?.flatten().filter_map(entry).collect();
         entries.sort_unstable_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
         let has_rules = entries.iter().any(|entry| entry.name() == ignores::FILE_NAME.as_bytes());

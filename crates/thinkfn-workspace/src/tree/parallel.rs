@@ -7,7 +7,10 @@ use crate::locked;
 const MAX_THREADS: usize = 12;
 
 /// Does `first`, and every job that a job returns, roughly in depth-first order. Each thread makes its own worker.
-pub(crate) fn in_parallel<Job: Send, Worker: FnMut(Job) -> Vec<Job>>(first: Job, new_worker: impl Fn() -> Worker + Sync) {
+pub(crate) fn in_parallel<Job: Send, Worker: FnMut(Job) -> Vec<Job>>(
+    first: Job,
+    new_worker: impl Fn() -> Worker + Sync,
+) {
     static CORES: OnceLock<usize> = OnceLock::new();
     let mut own_worker = new_worker();
     let mut waiting = vec![first];

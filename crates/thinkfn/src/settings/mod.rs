@@ -99,6 +99,8 @@ settings! {
     cache_ttl: Duration = "CACHE_TTL", Duration => cache_ttl;
     /// The folder of the store, which holds the cache and durable jobs; `.thinkfn` in the project by default.
     cache_dir: PathBuf = "CACHE_DIR", impl Into<PathBuf> => cache_dir.into();
+    /// The folder of agents' memories and records; `agents` in the store's folder by default.
+    agents_dir: PathBuf = "AGENTS_DIR", impl Into<PathBuf> => agents_dir.into();
     /// A folder of recorded answers, from which calls are replayed with no model.
     recordings: PathBuf = "RECORDINGS", impl Into<PathBuf> => recordings.into();
     /// Which answers to ask a model for, and save among the recordings; none by default.

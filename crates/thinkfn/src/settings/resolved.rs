@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use thinkfn_backends::{Access, Backend, Reply, at_hand, automatic, connect};
+use thinkfn_backends::{Access, Backend, Question, Reply, Request, at_hand, automatic, connect};
+use thinkfn_core::retry::Retries;
 
 use super::Settings;
 use super::sources::Files;
@@ -74,11 +75,11 @@ impl<'a> Resolved<'a> {
         self.get(|settings| &settings.retries).copied().unwrap_or(DEFAULT_RETRIES)
     }
 
-    pub(crate) fn timeout(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         self.get(|settings| &settings.timeout).copied().unwrap_or(DEFAULT_TIMEOUT)
     }
 
-    pub(crate) fn keep_warm(&self) -> Duration {
+    fn keep_warm(&self) -> Duration {
         self.get(|settings| &settings.keep_warm).copied().unwrap_or(DEFAULT_KEEP_WARM)
     }
 
@@ -94,6 +95,29 @@ impl<'a> Resolved<'a> {
             Some(chosen) => under(self.files.current_folder(), chosen),
             None => under(self.files.project_folder(), Path::new(STATE_FOLDER)),
         }
+    }
+
+    /// A request with these settings, and this prompt.
+    pub(crate) fn request(&self, route: &Route, question: &Arc<Question>, system: String, prompt: String) -> Request {
+        Request {
+            question: question.clone(),
+            opening: self.opening().map(str::to_owned),
+            system,
+            prompt,
+            schema: None,
+            attempt: 1,
+            model: route.model.clone(),
+            api_key: route.api_key.clone(),
+            effort: self.get(|settings| &settings.effort).copied(),
+            max_tokens: self.get(|settings| &settings.max_tokens).map(|limit| limit.0),
+            timeout: self.timeout(),
+            keep_warm: self.keep_warm(),
+            chat: None,
+        }
+    }
+
+    pub(crate) fn transport_retries(&self, has_fallback: bool) -> Retries {
+        Retries::new(self.get(|settings| &settings.transport_retries).copied(), has_fallback)
     }
 
     /// The models to try, in order.

@@ -141,12 +141,7 @@ impl Store {
 }
 
 fn create(path: &Path) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    // A folder that is there already may hold the user's own files, which must not be hidden from git.
-    if !folder.exists() {
-        unix::private_folder().recursive(true).create(folder)?;
-        std::fs::write(folder.join(".gitignore"), "*\n")?;
-    }
+    crate::state::create_folder(path.parent().unwrap_or(Path::new(".")))?;
     // Closing a file drops the process's locks on it, so this must never open one that SQLite has open.
     let _no_connection_opens = open_stores();
     match unix::private_file().write(true).create_new(true).open(path) {

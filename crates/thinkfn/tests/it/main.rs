@@ -1,6 +1,7 @@
 //! The crate as a program uses it, against the stand-in and a real local model.
 #![expect(clippy::unwrap_used, reason = "helpers in tests fail by panicking")]
 
+mod agents;
 mod budgets;
 mod faults;
 mod functions;

@@ -1,7 +1,9 @@
 //! Codex: one `codex app-server` with a thread for each call, or else a `codex exec` for each.
 
+mod chat;
 mod exec;
 mod server;
+mod thread;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use thinkfn_core::{Dialect, Error, ErrorKind, Result, Tokens};
 use tokio::sync::Semaphore;
 
 use self::server::Server;
+use super::hosted::Hosted;
 use super::{Findings, Program};
 use crate::http::fault_with_status;
 use crate::{Backend, BoxFuture, Environment, PerProcess, Reply, Request, Stop};
@@ -108,7 +111,7 @@ impl Backend for Codex {
         let answer = async move {
             let (_slot, locked) = (CALLS.get().acquire().await, self.locked().await?);
             match self.server(&locked).await? {
-                Some(server) => server.answer(request).await,
+                Some(server) => thread::answer(server, request).await,
                 None => exec::answer(&locked, request).await,
             }
         };
@@ -119,6 +122,10 @@ impl Backend for Codex {
 
     fn dialect(&self) -> Option<Dialect> {
         Some(Dialect::OpenAi)
+    }
+
+    fn for_chat(self: Arc<Self>) -> Option<Arc<dyn Backend>> {
+        Some(Arc::new(Hosted::<chat::Conversation>::new(self)))
     }
 
     fn probe<'a>(&'a self, _model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {

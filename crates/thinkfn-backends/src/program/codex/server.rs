@@ -11,24 +11,24 @@ use serde_json::json;
 use thinkfn_core::json::Value;
 use thinkfn_core::text::printable;
 use thinkfn_core::{Error, ErrorKind, Result};
+use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout};
 
-use super::{Locked, SETTINGS, failed, not_signed_in, tokens};
+use super::{Locked, SETTINGS, not_signed_in};
 use crate::http::silence;
 use crate::program::Identity;
 use crate::program::process::{Input, Process};
-use crate::wire::Draft;
-use crate::{PerProcess, Reply, Request, runtime};
+use crate::{PerProcess, runtime};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 static SERVERS: PerProcess<tokio::sync::Mutex<HashMap<Identity, Arc<Server>>>> = PerProcess::new(Default::default);
 
 pub(super) struct Server {
-    input: Input,
-    folder: PathBuf,
+    pub(super) input: Input,
+    pub(super) folder: PathBuf,
     listeners: Arc<Mutex<Listeners>>,
     next_id: AtomicU64,
     /// What each thread needs to turn off, of the user's own configuration.
@@ -44,39 +44,22 @@ fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Listener<'a> {
-    server: &'a Server,
+pub(super) struct Listener {
+    listeners: Arc<Mutex<Listeners>>,
     id: String,
     messages: UnboundedReceiver<Value>,
 }
 
-impl Listener<'_> {
-    async fn next(&mut self, patience: Duration) -> Result<Value> {
-        let ended = || locked(&self.server.listeners).as_ref().err().cloned().unwrap_or_else(|| silence(patience));
+impl Listener {
+    pub(super) async fn next(&mut self, patience: Duration) -> Result<Value> {
+        let ended = || locked(&self.listeners).as_ref().err().cloned().unwrap_or_else(|| silence(patience));
         timeout(patience, self.messages.recv()).await.map_err(|_| silence(patience))?.ok_or_else(ended)
     }
 }
 
-impl Drop for Listener<'_> {
+impl Drop for Listener {
     fn drop(&mut self) {
-        locked(&self.server.listeners).iter_mut().for_each(|listeners| drop(listeners.remove(&self.id)));
-    }
-}
-
-/// Dropping it stops whatever the thread is doing, and frees it.
-struct Thread<'a> {
-    events: Listener<'a>,
-    is_running: bool,
-    turn: String,
-}
-
-impl Drop for Thread<'_> {
-    fn drop(&mut self) {
-        let (server, thread) = (self.events.server, &self.events.id);
-        if self.is_running {
-            server.send("turn/interrupt", json!({"threadId": thread, "turnId": self.turn}));
-        }
-        server.send("thread/unsubscribe", json!({"threadId": thread}));
+        locked(&self.listeners).iter_mut().for_each(|listeners| drop(listeners.remove(&self.id)));
     }
 }
 
@@ -155,79 +138,26 @@ impl Server {
         Ok(Some(server))
     }
 
-    pub(super) async fn answer(self: Arc<Self>, request: &Request) -> Result<Reply> {
-        let _in_use = InUse(self.clone(), request.keep_warm);
+    /// The settings for a new thread. `$name` in a prompt would bring in that skill's text, unless `without_skills`.
+    pub(super) async fn overrides(&self, without_skills: bool) -> Result<serde_json::Value> {
         let mut overrides = self.overrides.clone();
-        // `$name` in a prompt would bring in that skill's text.
-        if request.prompt.contains('$') {
+        if without_skills {
             let found = self.request("skills/list", json!({"cwds": [self.folder], "forceReload": true})).await?;
             let skills = found["data"].items().iter().flat_map(|place| place["skills"].items());
             overrides["skills.config"] =
                 skills.map(|skill| json!({"name": skill["name"].as_str(), "enabled": false})).collect();
         }
-        let thread = json!({
-            "ephemeral": true, "baseInstructions": request.system, "developerInstructions": "", "personality": "none",
-            "model": request.model, "cwd": self.folder, "approvalPolicy": "never", "sandbox": "read-only",
-            "environments": [], "config": overrides,
-        });
-        let started = self.request("thread/start", thread).await?;
-        let id = started["thread"]["id"].to_text();
-        let mut thread = Thread { events: self.listen(&id)?, is_running: true, turn: String::new() };
-        let input = [json!({"type": "text", "text": request.prompt})];
-        let turn = json!({"threadId": id, "input": input, "outputSchema": request.schema.as_deref(), "effort": request.effort});
-        thread.turn = self.request("turn/start", turn).await?["turn"]["id"].to_text().into_owned();
-
-        let (mut reply, mut draft) =
-            (Reply { model: started["model"].as_str().map(str::to_owned), ..Reply::default() }, Draft::default());
-        loop {
-            let event = thread.events.next(request.timeout).await?;
-            let (details, item) = (&event["params"], &event["params"]["item"]);
-            match event["method"].as_str().unwrap_or_default() {
-                "item/started" => draft.text.clear(),
-                "item/agentMessage/delta" => draft.text.push_str(details["delta"].as_str().unwrap_or_default()),
-                "item/completed"
-                    if item["type"].as_str() == Some("agentMessage")
-                        && item["phase"].as_str() != Some("commentary") =>
-                {
-                    reply.text = item["text"].to_text().into_owned();
-                }
-                "thread/tokenUsage/updated" => {
-                    let names = ["inputTokens", "cachedInputTokens", "cacheWriteInputTokens", "outputTokens"];
-                    reply.tokens = tokens(&details["tokenUsage"]["total"], names);
-                }
-                // It is about to retry by its own rules. What may be a proxy's refusal of its WebSocket is let run, since it
-                // ends by falling back to HTTP.
-                "error" if details["willRetry"] == Value::Bool(true) => {
-                    match failed(&details["error"], reply.clone()) {
-                        Err(error)
-                            if error.kind() != ErrorKind::Billing
-                                && !matches!(error.status(), Some(401 | 429 | 529)) => {}
-                        outcome => return outcome,
-                    }
-                }
-                "turn/completed" => {
-                    thread.is_running = false;
-                    let turn = &details["turn"];
-                    return if turn["status"].as_str() == Some("completed") {
-                        Ok(reply)
-                    } else {
-                        failed(&turn["error"], reply)
-                    };
-                }
-                _ => {}
-            }
-            draft.show(request)?;
-        }
+        Ok(overrides)
     }
 
-    fn send(&self, method: &str, parameters: serde_json::Value) -> u64 {
+    pub(super) fn send(&self, method: &str, parameters: serde_json::Value) -> u64 {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         self.input.send(&json!({"id": id, "method": method, "params": parameters}));
         id
     }
 
     /// Nothing else runs between sending and listening, since all of this is on one runtime thread at a time.
-    async fn request(&self, method: &str, parameters: serde_json::Value) -> Result<Value> {
+    pub(super) async fn request(&self, method: &str, parameters: serde_json::Value) -> Result<Value> {
         let response = self.listen(&self.send(method, parameters).to_string())?.next(REQUEST_TIMEOUT).await?;
         match response.get("error") {
             Some(error) => {
@@ -237,21 +167,21 @@ impl Server {
         }
     }
 
-    fn listen(&self, id: &str) -> Result<Listener<'_>> {
+    pub(super) fn listen(&self, id: &str) -> Result<Listener> {
         let (sender, messages) = unbounded_channel();
         locked(&self.listeners).as_mut().map_err(|ended| ended.clone())?.insert(id.to_owned(), sender);
-        Ok(Listener { server: self, id: id.to_owned(), messages })
+        Ok(Listener { listeners: self.listeners.clone(), id: id.to_owned(), messages })
     }
 }
 
 /// When a call ends, in whatever way, the server is kept for this long and then stopped, unless it is used again.
-struct InUse(Arc<Server>, Duration);
+pub(super) struct InUse(pub(super) Arc<Server>, pub(super) Duration, pub(super) Handle);
 
 impl Drop for InUse {
     fn drop(&mut self) {
         let expires = Instant::now() + self.1;
         *locked(&self.0.expires) = expires;
-        tokio::spawn(async move {
+        self.2.spawn(async move {
             tokio::time::sleep_until(expires).await;
             let is_wanted =
                 |server: &Arc<Server>| Arc::strong_count(server) > 1 || *locked(&server.expires) > Instant::now();
@@ -267,13 +197,13 @@ async fn dispatch(mut process: Process, input: Input, listeners: Arc<Mutex<Liste
             Err(ended) => return *locked(&listeners) = Err(ended),
         };
         let about = match (message.get("id"), message.get("method")) {
-            // It asks for something, such as an approval, which a typed call never gives.
-            (Some(id), Some(_)) => {
+            // It asks for something other than one of our tools, such as an approval, which we never give.
+            (Some(id), Some(method)) if method.as_str() != Some("item/tool/call") => {
                 input.send(&format!(r#"{{"id":{id},"error":{{"code":-32601,"message":"not supported"}}}}"#));
                 continue;
             }
             (Some(id), None) => id.to_text(),
-            (None, _) => message["params"]["threadId"].to_text(),
+            (None, _) | (_, Some(_)) => message["params"]["threadId"].to_text(),
         };
         let listener = locked(&listeners).as_ref().ok().and_then(|listeners| listeners.get(&*about).cloned());
         if let Some(listener) = listener {

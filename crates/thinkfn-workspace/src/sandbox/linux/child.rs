@@ -35,7 +35,9 @@ pub(super) fn command(program: &str, namespaces: Option<Namespaces>, restriction
     let mut command = Command::new(program);
     // SAFETY: the child may have been forked from a process with threads, so it may only make system calls. That is all
     // that these do: their data was prepared before, and they neither allocate, lock nor panic.
-    unsafe { command.pre_exec(move || namespaces.iter().try_for_each(Namespaces::enter).and_then(|()| restrictions.apply())) };
+    unsafe {
+        command.pre_exec(move || namespaces.iter().try_for_each(Namespaces::enter).and_then(|()| restrictions.apply()))
+    };
     command
 }
 
@@ -65,10 +67,14 @@ impl Namespaces {
         mask_signals(true)?;
         call!(libc::setsid())?;
         let network = if self.has_network { 0 } else { libc::CLONE_NEWNET };
-        call!(libc::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC | network))?;
+        call!(libc::unshare(
+            libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC | network
+        ))?;
         for (file, content) in &self.maps {
             let file = call!(libc::open(file.as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC))?;
             call!(libc::write(file, content.as_ptr().cast(), content.len()))?;
+            // A mount can't be made read-only while a file on it is open for writing.
+            call!(libc::close(file))?;
         }
         // Our memory holds the program's keys.
         call!(libc::prctl(libc::PR_SET_DUMPABLE, 0))?;
@@ -97,12 +103,22 @@ impl Namespaces {
         for step in &self.mounts {
             let mounted = match step {
                 Step::Bind { source, target, clear, set } => {
-                    let bound = call!(libc::mount(source.as_ptr(), target.as_ptr(), null(), libc::MS_BIND | libc::MS_REC, null()));
+                    let bound = call!(libc::mount(
+                        source.as_ptr(),
+                        target.as_ptr(),
+                        null(),
+                        libc::MS_BIND | libc::MS_REC,
+                        null()
+                    ));
                     // What the machine itself has made read-only can't be opened, and stays so.
-                    bound.and_then(|_| set_attributes(target, *clear, *set, 0).or_else(|error| if *set == 0 { Ok(()) } else { Err(error) }))
+                    bound.and_then(|_| {
+                        set_attributes(target, *clear, *set, 0)
+                            .or_else(|error| if *set == 0 { Ok(()) } else { Err(error) })
+                    })
                 }
                 Step::Fresh { kind, target, flags, options } => {
-                    call!(libc::mount(kind.as_ptr(), target.as_ptr(), kind.as_ptr(), *flags, options.as_ptr().cast())).map(drop)
+                    call!(libc::mount(kind.as_ptr(), target.as_ptr(), kind.as_ptr(), *flags, options.as_ptr().cast()))
+                        .map(drop)
                 }
             };
             // What has gone since it was planned needs no mount.
@@ -123,7 +139,9 @@ impl Restrictions {
         }
         // A file that the program left open would be a way out.
         close_all_but_standard(libc::CLOSE_RANGE_CLOEXEC)?;
-        self.filters.iter().try_for_each(|filter| seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error()))
+        self.filters
+            .iter()
+            .try_for_each(|filter| seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error()))
     }
 }
 
@@ -142,7 +160,9 @@ fn fork_and_supervise(obeys_term: bool) -> io::Result<()> {
             Ok(orphan) if orphan != child => continue,
             Ok(_) | Err(_) => break,
         }
-        if call!(libc::sigwaitinfo(&raw const signals, null_mut())).is_ok_and(|signal| signal == libc::SIGTERM && obeys_term) {
+        if call!(libc::sigwaitinfo(&raw const signals, null_mut()))
+            .is_ok_and(|signal| signal == libc::SIGTERM && obeys_term)
+        {
             let _ = call!(libc::kill(child, libc::SIGKILL));
         }
     }
@@ -154,7 +174,15 @@ fn fork_and_supervise(obeys_term: bool) -> io::Result<()> {
 fn set_attributes(path: &CStr, clear: u64, set: u64, flags: c_int) -> io::Result<()> {
     // `struct mount_attr`: what to set, what to clear, the propagation and a user namespace.
     let attributes = [set, clear, 0, 0];
-    call!(libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), flags, &attributes, size_of_val(&attributes))).map(drop)
+    call!(libc::syscall(
+        libc::SYS_mount_setattr,
+        libc::AT_FDCWD,
+        path.as_ptr(),
+        flags,
+        &attributes,
+        size_of_val(&attributes)
+    ))
+    .map(drop)
 }
 
 fn start_loopback() -> io::Result<()> {

@@ -41,7 +41,8 @@ pub(super) fn for_files(policy: &Policy) -> io::Result<OwnedFd> {
     let required = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let required = required.handle_access(AccessFs::from_all(OLDEST)).map_err(|_| too_old())?;
     let wanted = required.set_compatibility(CompatLevel::BestEffort).handle_access(AccessFs::from_all(NEWEST));
-    let mut rules = wanted.and_then(|rules| rules.scope(Scope::from_all(NEWEST))?.create()).map_err(io::Error::other)?;
+    let mut rules =
+        wanted.and_then(|rules| rules.scope(Scope::from_all(NEWEST))?.create()).map_err(io::Error::other)?;
 
     let mut policy = Policy { paths: policy.paths.clone(), ..Policy::default() };
     policy.paths.entry("/".into()).or_insert(Access::Read);
@@ -63,7 +64,9 @@ fn grant(rules: &mut RulesetCreated, policy: &Policy, path: &Path, access: Acces
         Access::Write => allow(rules, path, AccessFs::from_all(NEWEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock))?,
     }
     let entries = (weakest < access).then(|| path.read_dir().ok()).flatten().into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())).map(|entry| entry.path()) {
+    for entry in
+        entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())).map(|entry| entry.path())
+    {
         if !policy.paths.contains_key(&entry) {
             grant(rules, policy, &entry, access)?;
         }

@@ -26,7 +26,9 @@ pub(super) fn plan(policy: &Policy) -> io::Result<Vec<Step>> {
     let mut paths: BTreeMap<_, _> = policy.fixed_folders().map(|folder| (folder.to_owned(), Access::Write)).collect();
     paths.extend(policy.paths.clone());
     // A read-only mount doesn't stop a command from talking to Docker, an SSH agent or the desktop.
-    paths.extend(host_sockets().filter(|socket| policy.access(socket) == Access::Read).map(|socket| (socket, Access::None)));
+    paths.extend(
+        host_sockets().filter(|socket| policy.access(socket) == Access::Read).map(|socket| (socket, Access::None)),
+    );
 
     let bind = |source: &Path, target: &Path, clear, set| {
         Ok(Step::Bind { source: c_path(source)?, target: c_path(target)?, clear, set })
@@ -48,17 +50,22 @@ pub(super) fn plan(policy: &Policy) -> io::Result<Vec<Step>> {
     ];
     // Semaphores live there, and Python's multiprocessing needs them.
     let memory = Path::new("/dev/shm");
-    let memory = policy.below(memory).next().is_none().then(|| fresh(c"tmpfs", memory, MS_NOSUID | MS_NODEV, c"mode=1777"));
+    let memory =
+        policy.below(memory).next().is_none().then(|| fresh(c"tmpfs", memory, MS_NOSUID | MS_NODEV, c"mode=1777"));
     exceptions.chain(devices).chain(own).chain(memory).collect()
 }
 
 fn host_sockets() -> impl Iterator<Item = PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
-    let path = |line: &[u8]| Some(PathBuf::from(std::ffi::OsStr::from_bytes(&line[memchr::memmem::find(line, b" /")? + 1..])));
-    let mut paths: Vec<_> = table.split(|byte| *byte == b'\n').filter_map(path).chain(KNOWN_SOCKETS.map(PathBuf::from)).collect();
+    let path =
+        |line: &[u8]| Some(PathBuf::from(std::ffi::OsStr::from_bytes(&line[memchr::memmem::find(line, b" /")? + 1..])));
+    let mut paths: Vec<_> =
+        table.split(|byte| *byte == b'\n').filter_map(path).chain(KNOWN_SOCKETS.map(PathBuf::from)).collect();
     paths.sort_unstable();
     paths.dedup();
-    let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|about| std::os::unix::fs::FileTypeExt::is_socket(&about.file_type()));
+    let is_socket = |path: &PathBuf| {
+        path.metadata().is_ok_and(|about| std::os::unix::fs::FileTypeExt::is_socket(&about.file_type()))
+    };
     paths.into_iter().filter(is_socket).filter_map(|path| path.canonicalize().ok())
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, c_int, c_long};
-use seccompiler::SeccompCmpArgLen::Dword;
+use seccompiler::SeccompCmpArgLen::{Dword, Qword};
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompCondition, SeccompFilter, SeccompRule};
 
@@ -58,13 +58,17 @@ pub(super) fn beside_landlock(has_network: bool, covers_sockets: bool) -> io::Re
         refused.extend(SHARED_MEMORY.map(|call| (call, Vec::new())));
         let request = |request| SeccompRule::new(vec![SeccompCondition::new(1, Dword, Eq, request)?]);
         refused.insert(libc::SYS_ioctl, FORBIDDEN_IOCTLS.into_iter().map(request).collect::<Result<_, _>>()?);
+        // `touch` takes the success of this call to mean that the file exists.
+        let is_touch = vec![SeccompCondition::new(1, Qword, Ne, 0)?, SeccompCondition::new(2, Qword, Eq, 0)?];
+        refused.insert(libc::SYS_utimensat, vec![SeccompRule::new(is_touch)?]);
         if !covers_sockets {
             // One of a pair of datagram sockets can still send to any other. The mask also catches SOCK_RAW, its alias.
             let is_datagram = SeccompCondition::new(1, Dword, MaskedEq(0xe), libc::SOCK_DGRAM as u64)?;
             refused.insert(libc::SYS_socketpair, vec![SeccompRule::new(vec![is_datagram])?]);
         }
         let ignored = IGNORED.iter().chain(IGNORED_HERE).map(|call| (*call, Vec::new())).collect();
-        Ok(vec![filter(refused, libc::EACCES)?, filter(ignored, 0)?])
+        // Where both apply, the later one wins.
+        Ok(vec![filter(ignored, 0)?, filter(refused, libc::EACCES)?])
     };
     filters().map_err(io::Error::other::<BackendError>)
 }

@@ -3,7 +3,9 @@
 //! The type is only described in the prompt. `--json-schema` would tie a process to one type, and make Claude Code do
 //! its own re-asking.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod chat;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde_json::json;
@@ -13,6 +15,7 @@ use thinkfn_core::{Error, ErrorKind, Result};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::hosted::Hosted;
 use super::process::{Input, Process, SYSTEM_PROMPT_FILE};
 use super::{Findings, Identity, Program, defuse};
 use crate::http::{fault_with_status, silence};
@@ -86,14 +89,19 @@ impl ClaudeCode {
         Ok(if *HAS_LOGIN.of(&self.0).get_or_try_init(has_login).await? { keyless } else { self.0.clone() })
     }
 
-    /// A process that has confirmed that it has forgotten its last call, or else a new one.
-    async fn session(&self, request: &Request) -> Result<Session> {
+    /// The program, and the arguments that carry the request's choices.
+    async fn set_up_for(&self, request: &Request) -> Result<(Program, Vec<String>)> {
         let mut program = self.signed_in().await?;
         program
             .variables
             .extend(request.max_tokens.map(|limit| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS".into(), limit.to_string().into())));
         let model = request.model.iter().map(|model| format!("--model={model}"));
-        let choices: Vec<_> = model.chain(request.effort.map(|effort| format!("--effort={effort}"))).collect();
+        Ok((program, model.chain(request.effort.map(|effort| format!("--effort={effort}"))).collect()))
+    }
+
+    /// A process that has confirmed that it has forgotten its last call, or else a new one.
+    async fn session(&self, request: &Request) -> Result<Session> {
+        let (program, choices) = self.set_up_for(request).await?;
         let identity = program.identity(choices.iter().chain([&request.system]).map(String::as_str));
         let take_idle = || {
             let mut idle = idle();
@@ -157,6 +165,10 @@ impl Backend for ClaudeCode {
         true
     }
 
+    fn for_chat(self: Arc<Self>) -> Option<Arc<dyn Backend>> {
+        Some(Arc::new(Hosted::<chat::Conversation>::new(self)))
+    }
+
     fn probe<'a>(&'a self, _model: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             let login = login(&self.signed_in().await?).await?;
@@ -188,9 +200,7 @@ impl Session {
     }
 
     async fn answer(&mut self, request: &Request) -> Result<Reply> {
-        let content = anthropic_content(request, without_mentions(&request.prompt).into());
-        self.input
-            .send(&json!({"type": "user", "message": {"role": "user", "content": content}, "client_composed": true}));
+        say(&self.input, request, &request.prompt);
         let (mut draft, mut model, mut deadline) = (Draft::default(), None, Instant::now() + request.timeout);
         loop {
             let line = timeout_at(deadline, self.process.next()).await.map_err(|_| silence(request.timeout))??;
@@ -205,10 +215,9 @@ impl Session {
                         .with_hint("update Claude Code and thinkfn, or use another back end"));
                     }
                 }
-                // It would go on retrying a rate limit or an outage by its own rules.
-                (Some("system"), Some("api_retry")) if line["max_retries"].as_u64() > Some(0) => {
-                    self.can_reset = false;
-                    return Err(failure(&line["error_status"], &line["error"], &line["error"]));
+                (kind, _) if let Some(error) = failure_in(&line) => {
+                    self.can_reset &= kind == Some("result");
+                    return Err(error);
                 }
                 (Some("stream_event"), _) => {
                     if line["event"]["type"].as_str() == Some("message_start") {
@@ -223,13 +232,6 @@ impl Session {
                     if draft.has_stopped_short() {
                         return Ok(Reply { model, ..draft.finish()? });
                     }
-                }
-                (Some("result"), _) if line["is_error"] == Value::Bool(true) => {
-                    return Err(failure(
-                        &line["api_error_status"],
-                        &line["api_error"],
-                        line.get("result").unwrap_or(&line["subtype"]),
-                    ));
                 }
                 (Some("result"), _) => {
                     let is_whole = line["num_turns"].as_u64() == Some(1);
@@ -249,6 +251,24 @@ impl Session {
                 _ => {}
             }
         }
+    }
+}
+
+fn say(input: &Input, request: &Request, text: &str) {
+    let content = anthropic_content(request, without_mentions(text).into());
+    input.send(&json!({"type": "user", "message": {"role": "user", "content": content}, "client_composed": true}));
+}
+
+fn failure_in(line: &Value) -> Option<Error> {
+    match (line["type"].as_str(), line["subtype"].as_str()) {
+        // It would go on retrying a rate limit or an outage by its own rules.
+        (Some("system"), Some("api_retry")) if line["max_retries"].as_u64() > Some(0) => {
+            Some(failure(&line["error_status"], &line["error"], &line["error"]))
+        }
+        (Some("result"), _) if line["is_error"] == Value::Bool(true) => {
+            Some(failure(&line["api_error_status"], &line["api_error"], line.get("result").unwrap_or(&line["subtype"])))
+        }
+        _ => None,
     }
 }
 
