@@ -1,4 +1,4 @@
-"""Prints the milliseconds of each use of a tool, or of a whole run on the stand-in: LIBRARY TREE TOOL ARGUMENT TIMES."""
+"""Prints the milliseconds of each use of a tool, or of a run on the stand-in: LIBRARY TREE TOOL ARGUMENT TIMES."""
 
 import importlib
 import json

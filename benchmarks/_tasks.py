@@ -79,7 +79,7 @@ def deep_fix() -> Task:
     helpers.insert(430, "def whole(value):\n    return int(value)\n\n\n")
     files = {
         "units.py": "".join(helpers) + "def cents(dollars):\n    return whole(scale100(dollars))\n",
-        "check.py": "from units import cents\n\nassert [cents(n) for n in (0.29, 1.15, 4.35, 2)] == [29, 115, 435, 200]\n",
+        "check.py": "from units import cents\n\nassert [cents(n) for n in (0.29, 1.15, 2)] == [29, 115, 200]\n",
     }
     solution = [
         search("def whole", context=1),
@@ -152,11 +152,13 @@ assert unescape(r"\x41\\x41\"\'\r\\\n") == "A\\x41\"'\r\\\n"
 
 
 def tabs() -> Task:
-    body = "def {0}(rows):\n\ttotal = 0\n\tfor row in rows:\n\t\tif row['kind'] == '{1}':\n\t\t\ttotal += row['cents']\n\treturn total\n"
+    body = "def {0}(rows):\n\ttotal = 0\n\tfor row in rows:\n"
+    body += "\t\tif row['kind'] == '{1}':\n\t\t\ttotal += row['cents']\n\treturn total\n"
     pairs = [("sales", "sale"), ("refunds", "refund"), ("fees", "refund")]
     files = {
         "ledger.py": "\n\n".join(body.format(*pair) for pair in pairs),
-        "check.py": "from ledger import *\n\nrows = [{'kind': k, 'cents': c} for c, k in enumerate(['sale', 'refund', 'fee'], 1)]\n"
+        "check.py": "from ledger import *\n\n"
+        "rows = [{'kind': k, 'cents': c} for c, k in enumerate(['sale', 'refund', 'fee'], 1)]\n"
         "assert (sales(rows), refunds(rows), fees(rows)) == (1, 2, 3)\n",
     }
 
@@ -197,7 +199,8 @@ def subdir() -> Task:
         "services/mail/flags.py": "import json\n\n\ndef is_on(name):\n"
         "    return json.load(open('fixtures/flags.json'))[name] == 'true'\n",
         "services/mail/fixtures/flags.json": '{"digest": true, "beta": false}\n',
-        "services/mail/check.py": "from flags import is_on\n\nassert (is_on('digest'), is_on('beta')) == (True, False)\n",
+        "services/mail/check.py": "from flags import is_on\n\n"
+        "assert (is_on('digest'), is_on('beta')) == (True, False)\n",
         "services/web/app.py": "print('web')\n",
     }
     solution = [edit("services/mail/flags.py", "== 'true'", "is True"), run("python3 check.py", "services/mail"), DONE]

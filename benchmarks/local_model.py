@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import thinkfn
-from _harness import 
 from _table import print_table
 
 

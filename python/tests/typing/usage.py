@@ -51,6 +51,21 @@ async def main() -> None:
     assert_type(await thinkfn.amap(people, ["a"]), list[list[Person]])
 
 
+fixer = thinkfn.Agent("fixer", workdir=".", permissions=["write"], system=thinkfn.prompts.CODING)
+
+
+@fixer.task
+def fix(name: str) -> bool:
+    """Fix it."""
+    raise NotImplementedError
+
+
+assert_type(fix("a"), bool)
+assert_type(fixer.run(fix, "a"), thinkfn.Run[bool])
+assert_type(fixer.call("Find.", returns=Person | None), Person | None)
+assert_type(fixer.conversation(returns=int).send("Count.").value, int)
+
+fixer.run(fix, 1)  # type: ignore
 urgency(1)  # type: ignore
 thinkfn.map(urgency, [1])  # type: ignore
 thinkfn.call("Say it.", effort="huge")  # type: ignore
