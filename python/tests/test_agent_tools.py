@@ -92,6 +92,21 @@ def test_search_looks_everywhere_and_says_what_it_skipped(work):
     assert (missing, named) == ("error: no doesn't exist", "out/a.txt:1: needle")
 
 
+def test_search_reads_other_encodings_and_says_when_no_file_fits(work):
+    work.has({"a.txt": "un café très chaud".encode("latin-1"), "b.txt": "これは日本語の文章です。".encode("shift-jis")})
+    assert work.do([], search("un.*chaud"), search("日本語"), search("a", glob="*.py,*.txt")) == [
+        "a.txt:1: un café très chaud",
+        "b.txt:1: これは日本語の文章です。",
+        "(no file fits the glob)",
+    ]
+
+
+def test_a_rule_on_a_link_holds_for_what_it_leads_to(work):
+    work.has({"pkg/tests/t.py": "old"})
+    (work / "spec").symlink_to("pkg/tests")
+    assert work.do(["write", "!write:spec"], edit("spec/t.py", "old", "new"))[0].startswith("error: not permitted")
+
+
 def test_search_centres_a_long_line_and_has_context_and_file_modes(work):
     work.has({"a.txt": "one\ntwo\nthree\nfour\n", "long.js": "x" * 5000 + "needle" + "y" * 5000})
     assert work.do(

@@ -368,6 +368,7 @@ def read(path: str):
         {"workdir": "absent"},
         {"workdir": ""},
         {"protocol": "mcp"},
+        {"backend": "absent"},
         {"effort": "utmost"},
         {"retries": -1},
         {"sandbox": None},

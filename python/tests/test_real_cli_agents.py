@@ -7,7 +7,7 @@ import sys
 import pytest
 import thinkfn
 from agents import call, events, finish, repair, reply, run, task_of
-from conftest import wait_until
+from conftest import output_of, wait_until
 from test_real_clis import BOTH, home, is_gone, program_of, starts, wrap  # noqa: F401
 
 pytestmark = BOTH
@@ -46,11 +46,37 @@ def test_the_engine_decides_as_it_does_on_an_api(work, model, backend):
     assert (agent.call("Work.", returns=int), os.listdir(work.path)) == (4, [])
 
 
-def test_after_an_outage_the_work_so_far_is_restated(work, model, backend):
+def test_after_an_outage_a_new_conversation_has_the_work_so_far(work, model, backend):
     model.play(replies=[reply(run("echo ran once")), {"status": 529}, finish("ok")])
     agent = work.agent("run", backend=backend)
     done = agent.run(task_of(agent))
-    assert (done.value, len(done.commands), "ran once\\n</result" in json.dumps(model.body())) == ("ok", 1, True)
+    assert (done.value, len(done.commands), "s)\\nran once" in json.dumps(model.body())) == ("ok", 1, True)
+
+
+RESUMED = """
+    import sys, thinkfn
+    agent = thinkfn.Agent("a", workdir="work", permissions=["write", "shell"], backend=sys.argv[1])
+    with thinkfn.durable("job"):
+        print(agent.call("Work."))
+"""
+
+
+def test_a_run_that_is_killed_in_a_tool_call_resumes_in_the_programs_own_form(work, model, program, tmp_path, backend):
+    wrap(tmp_path, program_of(backend))
+    model.play(turns=[reply(run("echo first | tee -a log")), reply(run("echo second >> log; sleep 600")), finish("ok")])
+    first = program(RESUMED, backend)
+    wait_until(lambda: (work / "log").exists() and "second" in (work / "log").read_text())
+    first.kill()
+    wait_until(lambda: is_gone(starts(tmp_path)[0]))
+    assert "thinkfn resolve" in program(RESUMED, backend).communicate()[1]
+    thinkfn.resolve("job", "complete", output="its output")
+    assert (output_of(program(RESUMED, backend)), (work / "log").read_text(), model.count) == (
+        "ok",
+        "first\nsecond\n",
+        3,
+    )
+    sent = json.dumps(model.body())
+    assert ("s)\\nfirst" in sent, "its output" in sent, "<result" in sent) == (True, True, False)
 
 
 def test_a_long_run_stays_within_the_context_window(work, model, backend):

@@ -120,7 +120,7 @@ def test_a_failure_against_the_sandbox_names_the_rule(confined):
         FIXER, run("touch tests/new.py"), python("open('tests/t.py', 'w')"), run("cat .env"), run("false")
     )
     reasons = [
-        "tests/new.py can't be changed: no rule allows it; the rule write:tests/new.py would",
+        "tests/new.py can't be made; the rule write:tests/** would allow it, as would write:tests/new.py",
         "tests/t.py can't be changed: no rule allows it; the rule write:tests/t.py would",
         ".env can't be opened: such files often hold secrets; the rule read:.env would allow it",
     ]
@@ -173,6 +173,41 @@ def test_only_a_git_rule_opens_the_repository_and_never_its_hooks_or_config(name
     assert ((namespaced / ".git/config").read_text(), (namespaced / ".git/commondir").exists()) == (config, False)
 
 
+def test_hidden_files_and_folders_do_not_get_in_the_way_of_pytest_grep_or_git(namespaced, monkeypatch):
+    namespaced.has({**BROKEN_PROJECT, "private/a.txt": "hunter2", ".npmrc": "hunter2", "tests/server.key": "hunter2"})
+    commit_all(namespaced.path)
+    monkeypatch.chdir(namespaced.path)
+    fix = call("edit", path="src/prices.py", old="max", new="sum")
+    commands = [
+        "pytest -q",
+        "grep -r --exclude-dir=.git total .",
+        "find .",
+        "git diff",
+        "git commit -am Fix",
+        "cat private/a.txt .npmrc",
+    ]
+    found = namespaced.do([*FIXER, "run:git", "!read:private"], fix, *map(run, commands))
+    assert (succeeded(namespaced), "hunter2" in "".join(found)) == ([True] * 5 + [False], False)
+    assert git(namespaced.path, "show", "--format=", "--name-only") == "src/prices.py"
+    assert namespaced.run.denied[0].reason == "private/a.txt can't be opened: the rule !read:private forbids it"
+
+
+def test_what_is_made_for_a_command_does_not_mislead_it(namespaced):
+    namespaced.has({"Makefile": "build:\n\t@echo built\n", ".gitignore": "build\nout\n", "lab/out/results": "mine"})
+    rules = ["run", "write:settings.json", "write:marker"]
+    found = namespaced.do(rules, run("make build"), run("ls"), run("touch marker"), run("rm lab/out/results"))
+    assert (found[0].endswith("\nbuilt"), "settings" in found[1], succeeded(namespaced)[3]) == (True, False, False)
+    assert sorted(os.listdir(namespaced.path)) == [".gitignore", "Makefile", "lab", "marker"]
+
+
+def test_in_part_of_a_repository_its_build_folder_is_open_and_its_secrets_are_not(confined, tmp_path):
+    confined.has({"Cargo.toml": "", ".gitignore": "target\n.env\n", ".env": "hunter2", "member/a": "", "other": ""})
+    commit_all(confined.path)
+    confined.path /= "member"
+    confined.do(["run"], run("touch ../target/a"), run("cat ../.env"), sh("echo > ../other"))
+    assert succeeded(confined) == [True, False, False]
+
+
 def test_git_commits_in_a_worktree(namespaced, tmp_path):
     write(tmp_path / "main", {"src/a.py": ""})
     commit_all(tmp_path / "main")
@@ -189,7 +224,7 @@ def test_cargo_test_works(confined):
         name: ORIGINAL_ENVIRONMENT.get(name, f"{home}/.{name[:-5].lower()}") for name in ("CARGO_HOME", "RUSTUP_HOME")
     }
     confined.do(["write:src/**", "run:cargo test"], run("cargo test"), env=toolchain)
-    assert confined.run.denied[0].reason.endswith("the rule write:Cargo.lock would")
+    assert confined.run.denied[0].reason.endswith("as would write:Cargo.lock")
     found = confined.do(["write:src/**", "write:Cargo.lock", "run:cargo test"], run("cargo test"), env=toolchain)
     assert "test adds ... ok" in found[0]
     assert confined.run.files_changed == ["Cargo.lock"]

@@ -41,8 +41,16 @@ def test_undo_restores_what_tools_and_commands_changed(work, is_repository):
 
 
 def test_the_diff_applies_with_git(work):
-    work.has({"a.txt": "one\ntwo", "crlf.txt": "one\r\ntwo\r\n", "old.txt": "old\n", "cr.txt": "a\rb\nc\n"})
-    work.do(EVERYTHING, run("sed -i s/two/2/ a.txt crlf.txt; sed -i s/c/d/ cr.txt; mv old.txt new.txt"))
+    work.has(
+        {
+            "a.txt": "one\ntwo",
+            "crlf.txt": "one\r\ntwo\r\n",
+            "old.txt": "old\n",
+            "cr.txt": "a\rb\nc\n",
+            "b om": "\ufeffc\n",
+        }
+    )
+    work.do(EVERYTHING, run("sed -i s/two/2/ a.txt crlf.txt; sed -i s/c/d/ cr.txt b*; mv old.txt new.txt"))
     after = contents(work.path)
     work.run.undo()
     subprocess.run(["git", "apply"], input=work.run.diff.encode(), cwd=work.path, check=True)
@@ -93,9 +101,52 @@ def test_what_someone_else_changes_during_a_run_is_not_the_runs(work):
 def test_a_file_that_was_too_large_to_save_is_named(work):
     work.has({"large": b"x" * (17 << 20), "small": "old"})
     work.do(EVERYTHING, run("echo new | tee large small; head -c 17M /dev/zero > made"))
-    with pytest.warns(RuntimeWarning, match="too large to have been saved: large$"):
+    with pytest.warns(RuntimeWarning, match=r"wasn't saved: large$"):
         undone = work.run.undo()
     assert (undone.restored, undone.unsaved) == (["made", "small"], ["large"])
+
+
+def test_a_file_that_stops_being_ignored_is_not_taken_for_a_new_one(work):
+    work.has({".gitignore": "*.db\ndata/\n", "x.db": "mine", "sub/y.db": "mine", "data/z": "mine"})
+    before = contents(work.path)
+    work.do(EVERYTHING, run("echo > .gitignore"), run("touch sub/new"))
+    assert (work.run.undo().restored, contents(work.path)) == ([".gitignore", "sub/new"], before)
+
+
+@pytest.mark.parametrize(
+    ("moves", "kept"),
+    [
+        (["mv big big2", "mv big2 big3"], "big3"),
+        (["mv big app/a.py"], "app/a.py"),
+        (["mv app core"], "core/local.db"),
+        (["mv results seen", "mv seen other"], "other/r"),
+    ],
+)
+def test_undo_never_removes_the_only_copy_of_a_file_that_was_moved(work, moves, kept):
+    work.has({".gitignore": "app/local.db\nresults/\n", "big": b"x" * (17 << 20), "app/a.py": "a"})
+    work.has({"app/local.db": "data", "results/r": "result"})
+    subprocess.run("find . -type f | xargs touch -d yesterday", shell=True, cwd=work.path, check=True)
+    before = set(contents(work.path).values())
+    work.do(EVERYTHING, *map(run, moves))
+    with pytest.warns(RuntimeWarning, match=kept):
+        work.run.undo()
+    assert before - set(contents(work.path).values()) <= ({b"a"} if kept == "app/a.py" else set())
+
+
+@pytest.mark.parametrize("version", ["2", "4"])
+def test_a_committed_file_is_not_ignored(work, version):
+    work.has({".gitignore": "lib/\n", "src/lib/kept.py": "old", "src/lib/other.py": "old", "a" * 200: ""})
+    commit_all(work.path)
+    git(work.path, "add", "-f", "src/lib/kept.py")
+    git(work.path, "update-index", "--index-version", version)
+    found, _ = work.do(EVERYTHING, call("search", pattern="old"), run("rm src/lib/*"))
+    assert found == "src/lib/kept.py:1: old\n(not searched: src/lib/other.py (ignored))"
+    assert work.run.undo().restored == work.run.files_changed == ["src/lib/kept.py"]
+
+
+def test_a_new_file_with_a_secret_name_is_undone_and_not_copied(work):
+    work.do(EVERYTHING, run("echo hunter2 > .env"), run("true"))
+    assert (work.run.diff, work.run.undo().restored) == ("Files /dev/null and b/.env differ\n", [".env"])
 
 
 def test_more_changes_than_the_kernel_will_queue_are_all_found(work):

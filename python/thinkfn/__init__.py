@@ -32,6 +32,7 @@ from ._errors import (
     ThuncDeprecationWarning,
     ThuncError,
     TransientError,
+    UndecidedError,
     UnsupportedTypeError,
 )
 from ._function import AsyncFunction, Function, function
@@ -82,6 +83,7 @@ __all__ = [
     "ThuncError",
     "TransientError",
     "TypedBackend",
+    "UndecidedError",
     "UnsupportedTypeError",
     "Usage",
     "__version__",
@@ -100,6 +102,7 @@ __all__ = [
     "map",
     "prompts",
     "register_backend",
+    "resolve",
     "tool",
     "unregister_backend",
 ]
@@ -109,19 +112,21 @@ _LAZY = {
     "_agent": ("Agent", "agent"),
     "_conversation": ("AgentConversation",),
     "_tools": ("Approval", "MCPServer", "tool"),
-    "runs": ("runs", "Run"),
+    "runs": ("runs", "Run", "resolve"),
     "prompts": ("prompts",),
+    "temporal": ("temporal",),
     "testing": ("testing",),
 }
 
 if _TYPE_CHECKING:
     from . import prompts
     from . import runs as runs
+    from . import temporal as temporal
     from . import testing as testing
     from ._agent import Agent, agent
     from ._conversation import AgentConversation
     from ._tools import Approval, MCPServer, tool
-    from .runs import Run
+    from .runs import Run, resolve
 else:
 
     def __getattr__(name: str) -> object:

@@ -79,6 +79,10 @@ class CancelledError(Error):
     """The call was stopped, or never started, because the map that it belongs to had stopped."""
 
 
+class UndecidedError(Error):
+    """An action may or may not have happened before a crash, and a person must say which, with `thinkfn.resolve`."""
+
+
 class LimitError(Error):
     """An agent used up its steps or its time."""
 

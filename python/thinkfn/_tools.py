@@ -20,14 +20,16 @@ from ._hints import Names, compile_parameters
 class Tool:
     function: Callable[..., object]
     read_only: bool = False
+    retry_safe: bool = False
 
 
-def tool(function: Callable[..., object], /, *, read_only: bool = False) -> Tool:
+def tool(function: Callable[..., object], /, *, read_only: bool = False, retry_safe: bool = False) -> Tool:
     """A function for `tools=`, with more said about it.
 
-    A `read_only` one changes nothing, so it may run beside other such tools, and in several runs at once.
+    A `read_only` one changes nothing, so it may run beside other such tools, and in several runs at once. A
+    `retry_safe` one does no harm when called twice, so after a crash it is just called again.
     """
-    return Tool(function, read_only)
+    return Tool(function, read_only, retry_safe)
 
 
 class MCPServer:
@@ -72,6 +74,7 @@ class Compiled(NamedTuple):
     parameters: _native.ReturnType
     call: Callable[[dict[str, Any]], object]
     read_only: bool
+    retry_safe: bool
 
 
 def compile_tool(given: Tool | Callable[..., object], local_names: Mapping[str, Any]) -> Compiled:
@@ -96,7 +99,9 @@ def compile_tool(given: Tool | Callable[..., object], local_names: Mapping[str, 
     except (NameError, UnsupportedTypeError) as error:
         raise ValueError(f"the tool {name} can't be described: {error}") from error
     description = " ".join(documentation.split("\n\n")[0].split())
-    return Compiled(name, description, parameters, functools.partial(_call, function), described.read_only)
+    return Compiled(
+        name, description, parameters, functools.partial(_call, function), described.read_only, described.retry_safe
+    )
 
 
 def _call(function: Callable[..., object], arguments: dict[str, Any]) -> object:

@@ -1,16 +1,17 @@
-"""What an agent's run did."""
+"""What an agent's run did, and the runs in the store."""
 
 from __future__ import annotations
 
 import json
 import warnings
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from datetime import datetime, timedelta
+from typing import Any, Generic, Literal, TypeVar
 
 from . import _native
 from ._records import Usage
 
-__all__ = ["Command", "Denial", "Run", "Undone"]
+__all__ = ["Command", "Denial", "PastRun", "Run", "Undone", "history", "prune", "resolve"]
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -40,7 +41,8 @@ class Undone:
 
     restored: list[str]
     unsaved: list[str]
-    """The files that are still as the run left them, because they were too large to save."""
+    """The files that are still as the run left them, because they were too large to save, or were moved there from
+    a file that was ignored or too large."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,49 @@ class Run(Generic[T_co]):
         """
         undone = Undone(*_native.undo(self._changes)) if self._changes else Undone([], [])
         if undone.unsaved:
-            warnings.warn(f"too large to have been saved: {', '.join(undone.unsaved)}", RuntimeWarning, stacklevel=2)
+            warnings.warn(
+                f"left as they are, because what they were wasn't saved: {', '.join(undone.unsaved)}",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         return undone
+
+
+@dataclass(frozen=True)
+class PastRun:
+    """A run, as the store knows it."""
+
+    id: str
+    job: str | None
+    """Its durable job, or the name that it was given."""
+    agent: str
+    task: str
+    state: Literal["running", "interrupted", "needs_attention", "completed", "failed", "aborted"]
+    steps: int
+    reason: str | None
+    updated: datetime
+    session: str
+
+
+def history() -> list[PastRun]:
+    """Every run in the store, oldest first."""
+    runs = json.loads(_native.past_runs())
+    return [
+        PastRun(**{**run, "updated": datetime.fromisoformat(run["updated"].replace("Z", "+00:00"))}) for run in runs
+    ]
+
+
+def resolve(run: str, decision: Literal["complete", "retry", "abort"], *, output: str = "") -> None:
+    """Say what became of the action that a crash left open in this run. It goes on when it is next started.
+
+    With "complete", the model is told that the action was done, and given `output`.
+    """
+    _native.resolve(run, decision, output)
+
+
+def prune(older_than: float | timedelta = 0) -> int:
+    """Remove the runs that are over, with their records and what undo needs, and say how many there were."""
+    return _native.prune(older_than if isinstance(older_than, timedelta) else timedelta(seconds=older_than))
 
 
 def from_report(report: str, value: Any) -> Run[Any]:

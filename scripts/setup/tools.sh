@@ -50,14 +50,16 @@ install_clis() {
     echo "$folder/node_modules/.bin"
 }
 
-# install_ripgrep: prints the path of conda-forge's rg.
-install_ripgrep() {
-    if [ ! -x "$tools/ripgrep/bin/rg" ]; then
-        say "Installing ripgrep"
-        (use_venv model-venv model && python scripts/setup/install_conda.py "$tools/ripgrep" 'ripgrep ==15.2.0') >&2 || return
+# conda_program PROGRAM PACKAGE: prints the path of a program from conda-forge.
+conda_program() {
+    if [ ! -x "$tools/$1/bin/$1" ]; then
+        say "Installing $2"
+        (use_venv model-venv model && python scripts/setup/install_conda.py "$tools/$1" "$2") >&2 || return
     fi
-    echo "$tools/ripgrep/bin/rg"
+    echo "$tools/$1/bin/$1"
 }
+
+install_temporal() { conda_program temporal 'temporalio-cli ==1.7.0'; }
 
 # fetch_model 360M|135M: prints the path of that SmolLM2 model's GGUF file.
 fetch_model() {

@@ -34,10 +34,17 @@ enum Command {
     Call(commands::call::Arguments),
     Map(commands::map::Arguments),
     Agent(commands::agent::Arguments),
+    Runs(commands::runs::List),
     /// Show what an agent's run changed.
-    Diff(commands::changes::Arguments),
+    Diff(commands::runs::Changed),
     /// Put back the files that an agent's run changed, unless they have been edited since.
-    Undo(commands::changes::Arguments),
+    Undo(commands::runs::Changed),
+    /// Go on with a run that `thinkfn agent` started.
+    Resume {
+        /// The run's name, or the start or end of its id.
+        run: String,
+    },
+    Resolve(commands::runs::Resolve),
     #[command(subcommand)]
     Cache(commands::cache::Command),
     Doctor(commands::doctor::Arguments),
@@ -49,7 +56,8 @@ enum Command {
 
 /// Runs the command, given its name and arguments, and returns the exit code.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let command = match Arguments::try_parse_from(arguments) {
+    let written: Vec<_> = arguments.into_iter().collect();
+    let command = match Arguments::try_parse_from(&written) {
         Ok(arguments) => arguments.command,
         Err(usage) => {
             let _ = usage.print();
@@ -59,9 +67,12 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match command {
         Command::Call(arguments) => commands::call::run(arguments),
         Command::Map(arguments) => commands::map::run(&arguments),
-        Command::Agent(arguments) => commands::agent::run(arguments),
-        Command::Diff(arguments) => commands::changes::diff(&arguments),
-        Command::Undo(arguments) => commands::changes::undo(&arguments),
+        Command::Agent(arguments) => commands::agent::run(&arguments, &written),
+        Command::Runs(arguments) => commands::runs::list(&arguments),
+        Command::Resume { run } => commands::agent::resume(&run),
+        Command::Resolve(arguments) => commands::runs::resolve(arguments),
+        Command::Diff(arguments) => commands::runs::diff(&arguments),
+        Command::Undo(arguments) => commands::runs::undo(&arguments),
         Command::Cache(command) => commands::cache::run(command),
         Command::Doctor(arguments) => commands::doctor::run(arguments),
         Command::Completions { shell } => {

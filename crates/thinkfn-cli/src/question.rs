@@ -25,7 +25,7 @@ pub(crate) struct QuestionOptions {
 }
 
 impl QuestionOptions {
-    pub(crate) fn question(&self, instructions: &str) -> Outcome<Question> {
+    pub(crate) fn question(&self, instructions: &str, piped: &[u8]) -> Outcome<Question> {
         let mut question = Question::new(instructions.trim().into(), self.returns.shape()?);
         for input in &self.input {
             let (name, given) = input.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(|| {
@@ -36,16 +36,14 @@ impl QuestionOptions {
             })?;
             let value = match given.strip_prefix('@') {
                 Some(text) if text.starts_with('@') => text.into(),
-                Some(path) => from_file(Path::new(path), &mut question)?,
+                Some(path) => from_file(&text::read(Path::new(path))?, Path::new(path), &mut question)?,
                 None => given.into(),
             };
             question.inputs.push((name.to_owned(), value));
         }
-        if !io::stdin().is_terminal() {
-            let piped =
-                Some(from_file(Path::new(text::STDIN), &mut question)?).filter(|piped| piped.as_str() != Some(""));
-            question.inputs.extend(piped.map(|piped| ("stdin".to_owned(), piped)));
-        }
+        let piped =
+            Some(from_file(piped, Path::new(text::STDIN), &mut question)?).filter(|piped| piped.as_str() != Some(""));
+        question.inputs.extend(piped.map(|piped| ("stdin".to_owned(), piped)));
         Ok(question)
     }
 
@@ -54,11 +52,15 @@ impl QuestionOptions {
     }
 }
 
-fn from_file(path: &Path, question: &mut Question) -> Outcome<Value> {
-    let bytes = text::read(path)?;
-    if Attachment::media_type_of(&bytes).is_none() {
-        return text::decode(&bytes, path).map(Value::String);
+/// What is piped to us, if anything is.
+pub(crate) fn piped() -> Outcome<Vec<u8>> {
+    if io::stdin().is_terminal() { Ok(Vec::new()) } else { text::read(Path::new(text::STDIN)) }
+}
+
+fn from_file(bytes: &[u8], path: &Path, question: &mut Question) -> Outcome<Value> {
+    if Attachment::media_type_of(bytes).is_none() {
+        return text::decode(bytes, path).map(Value::String);
     }
-    let attachment = Attachment::from_bytes(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)?;
+    let attachment = Attachment::from_bytes(&path.file_name().unwrap_or_default().to_string_lossy(), bytes)?;
     Ok(attachment.attach(&mut question.attachments).into())
 }

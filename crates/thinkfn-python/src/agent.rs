@@ -9,6 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use thinkfn::agent::{AgentBuilder, Enforcer, Protocol, Sandbox};
+use thinkfn::dynamic::Assignment;
 use thinkfn::dynamic::json::Value;
 
 use crate::client;
@@ -20,7 +21,7 @@ use crate::scope::Scope;
 use crate::tools::{self, PythonTool, Server};
 
 #[pyclass(frozen, module = "thinkfn._native")]
-pub(crate) struct Agent(thinkfn::Agent);
+pub(crate) struct Agent(pub(crate) thinkfn::Agent);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -45,6 +46,7 @@ struct Options {
 impl Agent {
     #[new]
     fn new(name: String, workdir: PathBuf, options: Options, settings: &Bound<'_, PyDict>) -> PyResult<Self> {
+        client::require_backend(settings)?;
         let agent = thinkfn::Agent::builder(name, workdir).settings(client::settings(settings)?);
         options.apply(agent)?.build().map(Self).map_err(raise)
     }
@@ -69,6 +71,10 @@ impl Agent {
         self.0.system_prompt(memory).map_err(raise)
     }
 
+    fn with_retry_safe(&self, tools: Vec<String>) -> PyResult<Self> {
+        self.0.with_retry_safe(&tools).map(Self).map_err(raise)
+    }
+
     /// A job that gives the value, and a view of the run for the rest.
     fn start(
         &self,
@@ -84,7 +90,7 @@ impl Agent {
         let view = Watch(watch.clone());
         let run = async move {
             let accept = |value: &Value| Python::attach(|py| task.get().accept(py, value));
-            agent.drive(question?, dialogue, watch, accept).await
+            agent.drive(question?, Assignment { dialogue, watch, ..Assignment::default() }, accept).await
         };
         (Job::of_one(scope.0.clone(), async { run.await.map(|run| run.value).map_err(raise) }), view)
     }

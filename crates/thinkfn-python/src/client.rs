@@ -52,13 +52,17 @@ pub(crate) fn settings(options: &Bound<'_, PyDict>) -> PyResult<Settings> {
     Ok(settings)
 }
 
+/// Fails if the options name a back end that there isn't.
+pub(crate) fn require_backend(options: &Bound<'_, PyDict>) -> PyResult<()> {
+    let name = options.get_item("backend")?.filter(|name| !name.is_none());
+    name.iter().try_for_each(|name| Client::current().require_backend(name.extract()?).map_err(raise))
+}
+
 #[pyfunction]
 pub(crate) fn configure(options: &Bound<'_, PyDict>) -> PyResult<()> {
-    let (client, settings) = (Client::current(), settings(options)?);
-    if let Some(name) = options.get_item("backend")?.filter(|name| !name.is_none()) {
-        client.require_backend(name.extract()?).map_err(raise)?;
-    }
-    client.with_settings(settings).make_default();
+    let settings = settings(options)?;
+    require_backend(options)?;
+    Client::current().with_settings(settings).make_default();
     Ok(())
 }
 

@@ -24,6 +24,7 @@ const CLASSES: &[(ErrorKind, &str)] = &[
     (ErrorKind::Budget, "BudgetError"),
     (ErrorKind::Store, "StoreError"),
     (ErrorKind::NotRecorded, "NotRecordedError"),
+    (ErrorKind::Undecided, "UndecidedError"),
     (ErrorKind::Limit, "LimitError"),
     (ErrorKind::Conflict, "ConflictError"),
     (ErrorKind::Cancelled, "CancelledError"),

@@ -65,7 +65,7 @@ pub(crate) struct Function {
     question: Question,
     returns: Py<ReturnType>,
     ensure: Option<Py<PyAny>>,
-    settings: Settings,
+    pub(crate) settings: Settings,
 }
 
 #[pymethods]

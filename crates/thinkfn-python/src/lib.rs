@@ -17,6 +17,7 @@ mod map;
 mod promise;
 mod runs;
 mod scope;
+mod temporal;
 mod testing;
 mod tools;
 mod values;
@@ -46,9 +47,11 @@ mod _native {
     #[pymodule_export]
     use crate::promise::Promise;
     #[pymodule_export]
-    use crate::runs::{Watch, diff, undo};
+    use crate::runs::{Watch, diff, past_runs, prune, resolve, undo};
     #[pymodule_export]
     use crate::scope::{Budget, Scope};
+    #[pymodule_export]
+    use crate::temporal::temporal;
     #[pymodule_export]
     use crate::testing::{Script, is_called, set_fake, to_json};
 

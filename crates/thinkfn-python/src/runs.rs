@@ -1,10 +1,12 @@
-//! What a run did.
+//! What a run did, and the runs in the store.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use serde_json::json;
-use thinkfn::agent::Report;
+use thinkfn::Client;
+use thinkfn::agent::{History, Report, Resolution};
 use thinkfn::dynamic::Changes;
 
 use crate::errors::raise;
@@ -39,4 +41,22 @@ pub(crate) fn diff(py: Python<'_>, changes: PathBuf) -> PyResult<String> {
 #[pyfunction]
 pub(crate) fn undo(py: Python<'_>, changes: PathBuf) -> PyResult<(Vec<String>, Vec<String>)> {
     py.detach(|| Changes::in_folder(&changes).undo()).map(|undone| (undone.restored, undone.unsaved)).map_err(raise)
+}
+
+/// As JSON.
+#[pyfunction]
+pub(crate) fn past_runs() -> PyResult<String> {
+    let runs = History::of(&Client::current()).and_then(|history| history.runs()).map_err(raise)?;
+    Ok(serde_json::to_string(&runs).unwrap_or_default())
+}
+
+#[pyfunction]
+pub(crate) fn resolve(run: &str, decision: &str, output: String) -> PyResult<()> {
+    let resolution = decision.parse::<Resolution>().map_err(raise)?.with_output(output);
+    History::of(&Client::current()).and_then(|history| history.resolve(run, resolution)).map_err(raise)
+}
+
+#[pyfunction]
+pub(crate) fn prune(older_than: Duration) -> PyResult<usize> {
+    History::of(&Client::current()).and_then(|history| history.prune(older_than)).map_err(raise)
 }

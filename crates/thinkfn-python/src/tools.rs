@@ -22,10 +22,11 @@ pub(crate) struct PythonTool {
     /// Takes the arguments as a dict, and returns the result's text and whether it is an error's.
     call: Py<PyAny>,
     read_only: bool,
+    retry_safe: bool,
 }
 
 impl From<PythonTool> for Tool {
-    fn from(PythonTool { name, description, parameters, call, read_only }: PythonTool) -> Self {
+    fn from(PythonTool { name, description, parameters, call, read_only, retry_safe }: PythonTool) -> Self {
         let shape = Ok(parameters.get().shape.clone());
         let tool = Self::of_shape(&name, &description, shape, move |arguments, question| {
             let built = Python::attach(|py| values::build(py, arguments, &parameters.get().builders));
@@ -44,6 +45,7 @@ impl From<PythonTool> for Tool {
                 Ok(if is_error { Outcome::failed(text) } else { Outcome::done(text) })
             })
         });
+        let tool = if retry_safe { tool.retry_safe() } else { tool };
         if read_only { tool.read_only() } else { tool }
     }
 }

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::Call;
 use crate::render::Format;
+use crate::{Call, Reply};
 
 /// A scripted call, made concrete for one request.
 pub(crate) struct Made {
@@ -38,6 +38,13 @@ pub(crate) fn made(calls: &[Call], request: &Value) -> Option<Vec<Made>> {
         arguments: call.args.as_str().map_or_else(|| call.args.to_string(), str::to_owned),
     };
     Some(calls.iter().map(make).collect())
+}
+
+pub(crate) fn next_turn<'a>(turns: &'a [Reply], body: &str) -> Option<&'a Reply> {
+    turns.first()?;
+    let results = ["\"tool_use_id\"", "\"function_call_output\"", "\"tool_call_id\"", " tool=\\\""];
+    let mut left: usize = results.iter().map(|mark| body.matches(mark).count()).sum();
+    turns.iter().find(|turn| left.checked_sub(turn.calls.len()).map(|rest| left = rest).is_none())
 }
 
 pub(crate) fn as_text(calls: &[Call]) -> String {

@@ -17,6 +17,9 @@ pub struct Script {
     pub context_bytes: Option<usize>,
     /// A request whose body holds the text gets the reply.
     pub when: Vec<(String, Reply)>,
+    /// An agent's replies. A request gets the one that comes after all the calls that it has, so that it gets the same
+    /// one however often it is sent.
+    pub turns: Vec<Reply>,
     /// Each of these is used once.
     pub replies: VecDeque<Reply>,
     /// The reply to everything else.

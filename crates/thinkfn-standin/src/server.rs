@@ -193,10 +193,15 @@ impl State {
             return Reply { message: Some("prompt is too long".to_owned()), ..Reply::status(400) };
         }
         let matched = script.when.iter().find(|(text, _)| body.contains(text)).map(|(_, reply)| reply.clone());
-        matched.or_else(|| script.replies.pop_front()).or_else(|| script.otherwise.clone()).unwrap_or_else(|| Reply {
-            message: Some("the stand-in has no reply left".to_owned()),
-            ..Reply::status(418)
-        })
+        let turn = || calls::next_turn(&script.turns, body).cloned();
+        matched
+            .or_else(turn)
+            .or_else(|| script.replies.pop_front())
+            .or_else(|| script.otherwise.clone())
+            .unwrap_or_else(|| Reply {
+                message: Some("the stand-in has no reply left".to_owned()),
+                ..Reply::status(418)
+            })
     }
 }
 

@@ -6,6 +6,7 @@ mod changes;
 mod command;
 mod files;
 mod instructions;
+mod intent;
 mod place;
 mod sandbox;
 mod seen;
@@ -17,8 +18,9 @@ mod workspace;
 pub use changes::{Changes, Undone};
 pub use files::private_folder;
 pub use instructions::instructions_in;
+pub use intent::{Announce, Fate, Intent, Replacement};
 pub use sandbox::{Enforcer, Sandbox};
-pub use seen::Seen;
+pub use seen::{Seen, Sight};
 pub use text::encoding_of;
 pub use workspace::{Acted, Command, Denial, Options, Workspace};
 

@@ -24,7 +24,7 @@ pub(crate) enum Purpose {
 }
 
 impl Workspace {
-    /// Where a path leads, if the rules allow this use of it. They are applied to where it leads, not to its spelling.
+    /// Where a path leads, if the rules allow this use of it. They are applied to where it leads, and those that withhold also to its spelling.
     pub(crate) fn place(&self, written: &Path, purpose: Purpose, is_approved: bool) -> Result<Place, Refusal> {
         let target = || written.display().to_string();
         let denied = |reason: &str| Refusal::Denied { target: target(), reason: reason.to_owned() };
@@ -33,7 +33,11 @@ impl Workspace {
         let inside = absolute.strip_prefix(&self.root).map_err(|_| denied("it is outside the working folder"))?;
         // A link called `.env` leads to secrets, whatever their own file is called.
         let as_spelled = spelled.strip_prefix(&self.root).ok().filter(|spelled| *spelled != inside);
-        let ruling = match (as_spelled.and_then(|spelled| self.rules.hides(spelled)), purpose) {
+        let withheld = as_spelled.and_then(|spelled| match purpose {
+            Purpose::Write if self.rules.protects(spelled) => Some(self.rules.write(spelled)),
+            Purpose::Read | Purpose::Write | Purpose::Enter => self.rules.hides(spelled),
+        });
+        let ruling = match (withheld.clone(), purpose) {
             (Some(denied @ Ruling::Denied(_)), _) => denied,
             _ if self.is_private(&absolute) => return Err(denied("it holds credentials or thinkfn's own state")),
             (_, Purpose::Write) => self.rules.write(inside),
@@ -43,6 +47,7 @@ impl Workspace {
         };
         let name = if absolute == self.root { ".".to_owned() } else { inside.display().to_string() };
         Refusal::unless_allowed(ruling, &name, is_approved)?;
+        withheld.into_iter().try_for_each(|asking| Refusal::unless_allowed(asking, &name, is_approved))?;
         Ok(Place { absolute, name })
     }
 

@@ -12,12 +12,12 @@ use thinkfn_core::agent::{BuiltIn, Outcome};
 use thinkfn_core::json::Value;
 use thinkfn_core::rules::{Kind, Rules};
 
-use crate::changes::Ledger;
+use crate::changes::{Changes, Ledger};
 use crate::command::Shell;
 use crate::sandbox::{Enforcer, Sandbox, credential_stores};
 use crate::tools::{self, Refusal};
-use crate::tree::Ignores;
-use crate::{Seen, locked, place};
+use crate::tree::{Ignores, Repository};
+use crate::{Announce, Seen, Sight, locked, place};
 
 /// How a workspace is set up.
 pub struct Options {
@@ -37,7 +37,7 @@ pub struct Options {
     pub private: Vec<PathBuf>,
     /// A folder for the copies from which commands' changes can be undone. Only one workspace may use it at a time.
     pub baseline: PathBuf,
-    /// A folder for this run's changes.
+    /// A folder for this run's changes, which has those so far if it is being resumed.
     pub changes: PathBuf,
     /// What the model has read already.
     pub seen: Seen,
@@ -53,7 +53,8 @@ pub struct Workspace {
     pub(crate) private: Vec<PathBuf>,
     /// Those of them that a tool could reach.
     pub(crate) private_inside: Vec<PathBuf>,
-    pub(crate) ignores: OnceLock<Ignores>,
+    pub(crate) repository: Option<Arc<Repository>>,
+    pub(crate) project: OnceLock<(PathBuf, Ignores)>,
     /// Held by whichever tool is changing something.
     pub(crate) ledger: Mutex<Ledger>,
     pub(crate) shell: Mutex<Option<Shell>>,
@@ -70,6 +71,10 @@ pub struct Acted {
     pub command: Option<Command>,
     /// What the rules or the sandbox refused.
     pub denial: Option<Denial>,
+    /// The note that was added to the memory.
+    pub note: Option<String>,
+    /// What the model has learnt of a file.
+    pub sight: Option<Sight>,
     /// Set when nothing was done because a person must be asked first. Its reason is the rule that says so.
     #[serde(skip)]
     pub question: Option<Denial>,
@@ -118,13 +123,15 @@ impl Workspace {
         let stores = options.home.iter().flat_map(|home| credential_stores(home));
         let private = options.private.iter().filter_map(|path| place::resolve(path).ok()).chain(stores);
         let private: Vec<_> = private.flat_map(|path| crate::sandbox::around(path, &root)).collect();
+        let earlier = Changes::in_folder(&options.changes).ledger()?;
         Ok(Self {
             rules: options.rules.clone(),
             enforcer,
             private_inside: private.iter().filter(|path| path.starts_with(&root)).cloned().collect(),
             private,
-            ignores: OnceLock::new(),
-            ledger: Mutex::new(Ledger::new(&root, &options.changes)),
+            repository: Repository::around(&root).map(Arc::new),
+            project: OnceLock::new(),
+            ledger: Mutex::new(earlier.unwrap_or_else(|| Ledger::new(&root, &options.changes))),
             shell: Mutex::default(),
             is_stopped: AtomicBool::new(false),
             root,
@@ -133,15 +140,15 @@ impl Workspace {
     }
 
     /// Uses a tool, given its checked arguments. `is_approved` answers the [question](Acted::question) that it raised.
-    pub fn act(&self, tool: BuiltIn, arguments: &Value, is_approved: bool) -> Acted {
-        let call = tools::Call { workspace: self, arguments, is_approved };
+    pub fn act(&self, tool: BuiltIn, arguments: &Value, is_approved: bool, announce: Announce<'_>) -> Acted {
+        let call = tools::Call { workspace: self, arguments, is_approved, announce };
         let said = |said: Result<String, Refusal>| said.map(|text| Outcome::done(text).into());
         let acted = match tool {
             BuiltIn::List => said(call.list()),
-            BuiltIn::Read => said(call.read()),
+            BuiltIn::Read => call.read(),
             BuiltIn::Search => said(call.search()),
-            BuiltIn::Write => said(call.write()),
-            BuiltIn::Edit => said(call.edit()),
+            BuiltIn::Write => call.write(),
+            BuiltIn::Edit => call.edit(),
             BuiltIn::Run => call.run(),
             BuiltIn::Remember => Err(Refusal::Failed("a folder keeps no notes".to_owned())),
         };

@@ -132,10 +132,26 @@ impl<T: Send + 'static> Call<T> {
 
     /// Makes the call, and returns the value with what it cost.
     pub async fn answer(mut self) -> Result<Answer<T>> {
-        let (client, settings) =
-            (self.client.take().unwrap_or_else(Client::current), std::mem::take(&mut self.settings));
+        let (client, settings) = self.take_choices();
         let (question, accept) = self.into_question()?;
         ask(&client, question, &settings, accept).await
+    }
+
+    #[cfg(feature = "agents")]
+    #[doc(hidden)]
+    pub fn prepare(mut self) -> Result<crate::prepared::Prepared> {
+        let (client, settings) = self.take_choices();
+        let (question, accept) = self.into_question()?;
+        Ok(crate::prepared::Prepared {
+            question,
+            settings,
+            client,
+            check: Box::new(move |value| accept(value).map(drop)),
+        })
+    }
+
+    fn take_choices(&mut self) -> (Client, Settings) {
+        (self.client.take().unwrap_or_else(Client::current), std::mem::take(&mut self.settings))
     }
 
     /// The question, and what makes a checked value of an answer that fits its shape.
@@ -178,7 +194,8 @@ impl<T: Send + 'static> IntoFuture for Call<T> {
     }
 }
 
-pub(crate) fn shape_of<T: Returnable>() -> Result<Arc<Shape>> {
+/// The shape of a type, compiled once.
+pub fn shape_of<T: Returnable>() -> Result<Arc<Shape>> {
     if let Some(shape) = SHAPES.get().read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>()) {
         return Ok(shape.clone());
     }

@@ -30,6 +30,8 @@ mod doctor;
 mod input;
 mod map;
 mod memory;
+#[cfg(feature = "agents")]
+mod prepared;
 mod recordings;
 mod scope;
 mod settings;
@@ -115,7 +117,9 @@ pub mod dynamic {
 
     #[cfg(feature = "agents")]
     pub use {
-        crate::agent::{Dialogue, Watch, history},
+        crate::agent::{Assignment, Dialogue, Identity, Launch, Watch},
+        crate::call::shape_of,
+        crate::prepared::{Prepared, as_json, checked_again, input_as_json, read_value},
         thinkfn_core::agent::Outcome,
         thinkfn_workspace::{Changes, encoding_of},
     };

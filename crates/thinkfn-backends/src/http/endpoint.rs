@@ -11,7 +11,7 @@ use thinkfn_core::text::abridge;
 use thinkfn_core::{Error, ErrorKind, Result};
 
 use super::faults;
-use crate::{PerProcess, Secret};
+use crate::{BoxFuture, PerProcess, Secret};
 
 const MAX_MESSAGE_BYTES: usize = 1000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,6 +39,7 @@ fn cryptography() -> rustls::crypto::CryptoProvider {
 fn client() -> ClientBuilder {
     // A redirect would carry `x-api-key` to another host.
     Client::builder()
+        .http1_only()
         .redirect(redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
@@ -99,8 +100,18 @@ impl Endpoint {
         &self.address
     }
 
-    /// Sends a request, and waits for a successful status.
-    pub(crate) async fn send(&self, path: &str, body: Payload, timeout: Duration) -> Result<Response> {
+    /// Sends a request, and waits for a successful status. Boxed, because where another crate turns on HTTP/2, the
+    /// future's type is deeper than the compiler will follow.
+    pub(crate) fn send<'a>(
+        &'a self,
+        path: &'a str,
+        body: Payload,
+        timeout: Duration,
+    ) -> BoxFuture<'a, Result<Response>> {
+        Box::pin(self.exchange(path, body, timeout))
+    }
+
+    async fn exchange(&self, path: &str, body: Payload, timeout: Duration) -> Result<Response> {
         let mut url = self.base.clone();
         url.set_path(&[self.base.path().trim_end_matches('/'), path].concat());
         let client = self.client()?;

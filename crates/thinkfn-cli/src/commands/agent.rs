@@ -1,17 +1,19 @@
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
-use thinkfn::Agent;
-use thinkfn::agent::{McpServer, Protocol, Report, Sandbox, presets};
-use thinkfn::dynamic::Watch;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clap::{Args, Parser, ValueEnum};
+use thinkfn::agent::{History, McpServer, Protocol, Report, Sandbox, presets};
 use thinkfn::dynamic::json::Value;
 use thinkfn::dynamic::text::{abridge, count};
+use thinkfn::dynamic::{Assignment, Identity, Launch, Watch};
+use thinkfn::{Agent, Client};
 
 use super::cache::age;
 use crate::failure::{Failure, Outcome};
 use crate::options::ModelOptions;
-use crate::question::QuestionOptions;
+use crate::question::{QuestionOptions, piped};
 use crate::{output, until_interrupted};
 
 /// Give an agent a task in a folder, and print its checked answer.
@@ -29,6 +31,9 @@ pub(crate) struct Arguments {
     allow: Vec<String>,
     #[command(flatten)]
     question: QuestionOptions,
+    /// Name the run, so that the same command continues it after a crash, or gives its answer again.
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    id: Option<String>,
     /// Don't show each step.
     #[arg(long, short)]
     quiet: bool,
@@ -80,13 +85,63 @@ enum Preset {
     Analysis,
 }
 
-pub(crate) fn run(arguments: Arguments) -> Outcome {
-    let agent = arguments.agent()?;
-    let mut question = arguments.question.question(&arguments.task)?;
+/// `written` is the whole command line.
+pub(crate) fn run(arguments: &Arguments, written: &[OsString]) -> Outcome {
+    let (agent, piped) = (arguments.agent()?, piped()?);
+    // A variable's value may be a secret, so resuming takes it from the environment.
+    let without_value = |word: &OsString| {
+        let word = word.to_string_lossy();
+        let variable =
+            arguments.agent.env.iter().find(|variable| word.strip_prefix("--env=").unwrap_or(&word) == *variable);
+        let value = variable.and_then(|variable| variable.find('=').map(|at| &variable[at..]));
+        word.strip_suffix(value.unwrap_or_default()).unwrap_or_default().to_owned()
+    };
+    let launch = Launch {
+        folder: std::env::current_dir().unwrap_or_default().into(),
+        arguments: written.iter().map(without_value).collect(),
+        piped: BASE64_STANDARD.encode(&piped),
+    };
+    let identity = arguments.id.clone().map_or(Identity::InScope, Identity::Named);
+    drive(arguments, &agent, &piped, Assignment { identity, launch: Some(launch), ..Assignment::default() })
+}
+
+pub(crate) fn resume(run: &str) -> Outcome {
+    let history = History::of(&Client::current())?;
+    let run = history.find(run)?;
+    let launch = history.launch(&run.id)?.and_then(|launch| {
+        match crate::Arguments::try_parse_from(&launch.arguments).ok()?.command {
+            crate::Command::Agent(arguments) => {
+                Some((arguments, BASE64_STANDARD.decode(launch.piped).ok()?, launch.folder))
+            }
+            _ => None,
+        }
+    });
+    let (arguments, piped, folder) = launch.ok_or_else(|| {
+        Failure::usage(
+            format!("the run {} was started by a program", run.id),
+            "run that again, inside the same durable job",
+        )
+    })?;
+    std::env::set_current_dir(&folder).map_err(|error| Failure::file("enter", folder.as_ref(), &error))?;
+    drive(
+        &arguments,
+        &arguments.agent()?,
+        &piped,
+        Assignment { identity: Identity::Run(run.id), ..Assignment::default() },
+    )
+}
+
+fn drive(arguments: &Arguments, agent: &Agent, piped: &[u8], assignment: Assignment) -> Outcome {
+    let mut question = arguments.question.question(&arguments.task, piped)?;
     question.name = Some("task".into());
     let watch = if arguments.quiet { Watch::default() } else { Watch::telling(show) };
-    let run = until_interrupted(agent.drive(question, None, watch.clone(), |value| Ok(value.clone())));
+    let run = until_interrupted(
+        agent.drive(question, Assignment { watch: watch.clone(), ..assignment }, |value| Ok(value.clone())),
+    );
     watch.report().filter(|_| !arguments.quiet || run.is_err()).iter().for_each(summarise);
+    if let (Some(report), Err(Failure::Interrupted)) = (watch.report(), &run) {
+        output::note(&format!("hint: go on with `thinkfn resume {}`", report.id));
+    }
     arguments.question.print(&run?.value)
 }
 
@@ -138,6 +193,7 @@ fn show(event: &Value) {
             output::note(&format!("{:>3}  {tool}{subject}: {}", event["n"].to_text(), first_line(&result)));
         }
         "step" => output::note(&format!("{:>3}  {tool}{subject}", event["n"].to_text())),
+        "resume" => output::note(&format!("     going on after step {}", event["n"].to_text())),
         "retry" => output::note(&format!("     trying again: {}", first_line(&event["error"].to_text()))),
         _ => {}
     }

@@ -4,7 +4,7 @@ use thinkfn::dynamic::ask;
 
 use crate::failure::Outcome;
 use crate::options::ModelOptions;
-use crate::question::QuestionOptions;
+use crate::question::{QuestionOptions, piped};
 use crate::until_interrupted;
 
 /// Ask one question, and print the checked answer.
@@ -21,7 +21,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Outcome {
-    let (settings, question) = (arguments.model.settings()?, arguments.question.question(&arguments.prompt)?);
+    let (settings, question) =
+        (arguments.model.settings()?, arguments.question.question(&arguments.prompt, &piped()?)?);
     let answer = until_interrupted(ask(&Client::current(), question, &settings, |value| Ok(value.clone())))?;
     arguments.question.print(&answer.value)
 }

@@ -87,7 +87,7 @@ impl Tool {
 
 /// The answer in `finish`'s arguments, checked as a function's reply is.
 pub(super) fn answer_in(arguments: &Value, shape: &Shape) -> Result<Value, String> {
-    let check = |value| shape.check(value, Source::Json, Framing::default());
+    let check = |value| shape.fit(value);
     let checked = match arguments.members() {
         [(key, value)] if key == WRAPPER_KEY => match value.as_str() {
             Some(text) if shape.is_text() && text.trim().is_empty() => return Err("the value is empty".to_owned()),

@@ -11,9 +11,25 @@ const SECRET_NAMES: &[&str] = &[
     ".aws", ".env", ".envrc", ".git-credentials", ".gnupg", ".htpasswd", ".netrc", ".npmrc", ".pgpass", ".pypirc",
     ".ssh", "credentials.json", "id_dsa", "id_ecdsa", "id_ed25519", "id_rsa", "secrets.toml",
 ];
-const SECRET_ENDINGS: &[&str] = &[".env", ".jks", ".key", ".keystore", ".p12", ".pem", ".pfx", ".tfstate"];
-/// Templates of `.env`, and certificates, hold no secret.
-const PUBLIC_WORDS: &[&str] = &["bundle", "cert", "dist", "example", "sample", "template"];
+const SECRET_ENDINGS: &[&str] =
+    &[".env", ".jks", ".key", ".keystore", ".p12", ".pem", ".pfx", ".tfstate", ".tfstate.backup"];
+/// Templates of `.env`, and certificates in PEM, hold no secret.
+const PUBLIC_WORDS: &[&str] = &[
+    "bundle",
+    "ca",
+    "cacert",
+    "cert",
+    "certificate",
+    "certs",
+    "chain",
+    "dist",
+    "example",
+    "fullchain",
+    "pub",
+    "public",
+    "sample",
+    "template",
+];
 
 /// Why a name is out of reach.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -35,7 +51,10 @@ impl Reserved {
         };
         let is_public = || {
             let name = String::from_utf8_lossy(name).to_lowercase();
-            PUBLIC_WORDS.iter().any(|word| name.contains(word)) && !name.contains("key")
+            let mut words = name.split(|character: char| !character.is_alphanumeric());
+            (name.contains(".env") || name.ends_with(".pem"))
+                && !name.contains("key")
+                && words.any(|word| PUBLIC_WORDS.contains(&word))
         };
         let is_environment = name.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b".env."));
         if is_among(REPOSITORIES) {

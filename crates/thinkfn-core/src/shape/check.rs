@@ -22,7 +22,12 @@ pub(crate) enum Source {
 }
 
 impl Shape {
-    /// The value in the shape's own form, with its marks.
+    /// A value that is JSON already, in the shape's own form and with its marks.
+    pub fn fit(&self, value: &Value) -> Result<Value, Problems> {
+        self.check(value, Source::Json, Framing::default())
+    }
+
+    /// The same, for a value that came in some other way.
     pub(crate) fn check(&self, value: &Value, source: Source, framing: Framing) -> Result<Value, Problems> {
         let mut checker = Checker {
             shape: self,

@@ -40,6 +40,8 @@ fn paths_are_read_and_written_as_the_rules_say() {
         (&["write"], ".env.example", "yy"),
         (&["write"], "tls/server.key", "nn"),
         (&["write"], "tls/cert.pem", "yy"),
+        (&["write"], "tls/cert.p12", "nn"),
+        (&["write"], "concert.env", "nn"),
         (&["write:.env*"], ".env.local", "yy"),
         (&["read:.env", "write"], ".env", "yy"),
         (&["ask:read:.env"], "svc/.env", "?n"),

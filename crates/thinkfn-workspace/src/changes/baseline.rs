@@ -47,6 +47,10 @@ struct Copy {
 }
 
 impl Known {
+    pub(super) fn is_saved(&self) -> bool {
+        self.copy.is_some()
+    }
+
     pub(super) fn saved_bytes(&self) -> u64 {
         self.copy.map_or(0, |copy| copy.length.into())
     }
@@ -84,7 +88,7 @@ impl Baseline {
     /// `live` is how many bytes of the copies the index refers to.
     pub(super) fn save_index(&self, index: &impl Serialize, live: u64) -> io::Result<()> {
         let header = (FORMAT_VERSION, self.copies.metadata()?.len(), live, index);
-        files::replace(&self.index, &postcard::to_stdvec(&header).map_err(io::Error::other)?, Some(0o600))
+        files::replace_private(&self.index, &postcard::to_stdvec(&header).map_err(io::Error::other)?)
     }
 
     /// Brings what is known of a file up to date, with a copy if one `is_wanted` and the file can be saved.

@@ -36,6 +36,8 @@ pub(crate) struct Change {
     pub(crate) is_outside_rules: bool,
     /// Whether someone else changed the file between two of the run's changes to it.
     pub(crate) is_shared: bool,
+    /// Whether it may hold what was moved there from an ignored or unsaved file, which undo couldn't put back.
+    pub(crate) is_only_copy: bool,
 }
 
 impl Change {
@@ -73,6 +75,14 @@ impl Content {
                 bytes_of(path, stamp).map_or(Self::Unsaved(stamp), |bytes| Self::of(stamp, bytes))
             }
             _ => Self::Absent,
+        }
+    }
+
+    /// Whether this is what is at a path now.
+    pub(super) fn is_at(&self, path: &Path) -> bool {
+        match self {
+            Self::Unsaved(stamp) => path.symlink_metadata().is_ok_and(|about| Stamp::from(&about) == *stamp),
+            saved => *saved == Self::at(path),
         }
     }
 

@@ -54,16 +54,24 @@ impl Ledger {
         if self.paths.is_empty() {
             files::private_folder(&self.folder)?;
             let header = Header { format: FORMAT_VERSION, workdir: self.root.clone().into_os_string().into_vec() };
-            files::replace(&self.folder.join(HEADER_FILE), &serde_json::to_vec(&header)?, Some(0o600))?;
+            files::replace_private(&self.folder.join(HEADER_FILE), &serde_json::to_vec(&header)?)?;
         }
         let known = self.paths.get(&change.path).map(|(number, _)| *number);
         if let Some(earlier) = known.map(|number| self.read(number)).transpose()? {
-            let is_shared = earlier.is_shared || (earlier.after != change.before && earlier.before != change.before);
-            change = Change { after: change.after, is_shared, ..earlier };
+            // A change is recorded again when a crash came between its record and its making.
+            let follows_on =
+                earlier.after == change.before || earlier.before == change.before || earlier.after == change.after;
+            let is_shared = earlier.is_shared || !follows_on;
+            change = Change {
+                after: change.after,
+                is_shared,
+                is_only_copy: earlier.is_only_copy || change.is_only_copy,
+                ..earlier
+            };
         }
         let number = known.unwrap_or(self.paths.len());
         let bytes = postcard::to_stdvec(&change).map_err(io::Error::other)?;
-        files::replace(&self.folder.join(number.to_string()), &bytes, Some(0o600))?;
+        files::replace_private(&self.folder.join(number.to_string()), &bytes)?;
         self.index(number, change);
         Ok(())
     }

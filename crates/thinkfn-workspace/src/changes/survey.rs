@@ -1,10 +1,11 @@
 //! The working folder as commands find it: what the sandbox must open or shut, and the state of each file they may change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use thinkfn_core::rules::Reserved;
@@ -16,6 +17,9 @@ use crate::sandbox::{Access, is_build_folder};
 use crate::tree::{Entry, Ignores, Listing, in_parallel, is_generated};
 use crate::{Workspace, locked};
 
+/// How far a file system's clock may lag.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
 pub(crate) struct Survey {
     /// By absolute path. As bytes, which compare quickly and needn't be text.
     folders: BTreeMap<OsString, Folder>,
@@ -24,6 +28,12 @@ pub(crate) struct Survey {
     /// Whether `folders` is of this run, and not only what the last one left.
     is_current: bool,
     has_news: bool,
+    /// Whether something of which there is no copy has gone since the last command began.
+    has_lost_unsaved: bool,
+    /// When that was.
+    command_began: (i64, i64),
+    /// The sizes and times of files that may be all that is left of such things.
+    only_copies: HashSet<(u64, (i64, i64))>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -32,6 +42,9 @@ struct Folder {
     files: Vec<(Vec<u8>, Known)>,
     subfolders: Vec<OsString>,
     is_tracked: bool,
+    /// The names of what is ignored in it, in order, and whether losing each would matter.
+    #[serde(skip)]
+    ignored: Vec<(Vec<u8>, bool)>,
     /// Where the sandbox must treat something in it otherwise than the folder itself.
     #[serde(skip)]
     marks: Vec<(PathBuf, Access)>,
@@ -54,13 +67,24 @@ impl Survey {
     pub(crate) fn open(workspace: &Workspace) -> io::Result<Self> {
         let (baseline, mut folders) = Baseline::open::<BTreeMap<_, _>>(&workspace.options.baseline)?;
         folders.retain(|path: &OsString, _| Path::new(path).starts_with(&workspace.root));
-        Ok(Self { folders, baseline, watcher: Watcher::default(), is_current: false, has_news: false })
+        Ok(Self {
+            folders,
+            baseline,
+            watcher: Watcher::default(),
+            is_current: false,
+            has_news: false,
+            has_lost_unsaved: false,
+            command_began: (0, 0),
+            only_copies: HashSet::new(),
+        })
     }
 
     /// Takes the files as they are now for the state that later changes are measured from.
     pub(crate) fn catch_up(&mut self, workspace: &Workspace) -> io::Result<()> {
         self.refresh(workspace, &|| workspace.unless_stopped())?;
-        self.is_current = true;
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(CLOCK_TICK);
+        (self.is_current, self.has_lost_unsaved) = (true, false);
+        self.command_began = (now.as_secs() as i64, now.subsec_nanos().into());
         Ok(())
     }
 
@@ -71,11 +95,25 @@ impl Survey {
         report: &mut dyn FnMut(Change) -> io::Result<()>,
     ) -> io::Result<()> {
         let (differences, new_folders) = self.refresh(workspace, &|| Ok(()))?;
+        // A file that was only moved keeps its size and its time. If undo couldn't put it back, it mustn't remove it.
+        let trace = |known: &Known| (known.stamp.size, known.stamp.written);
+        let (saved, unsaved): (Vec<&Known>, Vec<_>) = differences
+            .iter()
+            .flat_map(|(_, before, _)| before)
+            .partition(|known| known.is_saved() && !self.only_copies.contains(&trace(known)));
+        let (saved, has_lost): (HashSet<_>, _) =
+            (saved.into_iter().map(trace).collect(), self.has_lost_unsaved || !unsaved.is_empty());
+        let is_unexplained =
+            |known: &&Known| has_lost && known.stamp.written < self.command_began && !saved.contains(&trace(known));
+        let found: Vec<_> =
+            differences.iter().flat_map(|(.., after)| after).filter(is_unexplained).map(trace).collect();
+        self.only_copies.extend(found);
         differences.into_iter().try_for_each(|(path, before, after)| {
             let is_new = |folder: &&Path| new_folders.binary_search_by(|new| new.as_path().cmp(folder)).is_ok();
             report(Change {
                 new_folders: path.ancestors().skip(1).take_while(is_new).count(),
                 is_outside_rules: workspace.enforcer.is_none() && !is_writable(workspace, &path),
+                is_only_copy: after.is_some_and(|after| self.only_copies.contains(&trace(&after))),
                 path: workspace.inside(&path).into(),
                 before: self.baseline.content(before),
                 after: self.baseline.content(after),
@@ -100,7 +138,7 @@ impl Survey {
         }
         let top = Visit {
             path: workspace.root.clone(),
-            outer: workspace.outer_ignores().clone(),
+            outer: workspace.ignores_around(&workspace.root),
             is_tracked: true,
             is_writable: workspace.rules.writes_all_of(Path::new("")),
             is_thorough: suspects.is_none(),
@@ -133,6 +171,10 @@ impl Survey {
         for gone in old.subfolders.iter().filter(|name| now.subfolders.binary_search(name).is_err()) {
             self.replace(Path::new(gone), None, differences);
         }
+        let has_gone = |(name, matters): &(Vec<u8>, bool)| {
+            *matters && now.ignored.binary_search_by(|(own, _)| own.cmp(name)).is_err()
+        };
+        self.has_lost_unsaved |= old.ignored.iter().any(has_gone);
         self.has_news |= old.files != now.files;
         if self.is_current && old.files != now.files {
             let at = |name: &[u8]| path.join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name));
@@ -159,16 +201,23 @@ impl Survey {
         for entry in listing.entries {
             let (is_folder, known) = (entry.kind.is_dir(), old.and_then(|old| old.file(entry.name())));
             let surveyed = is_folder.then(|| self.folders.get(entry.path.as_os_str())).flatten();
-            // A command can't hide a change by having the file ignored.
+            // What was ignored when the run first saw it stays so, and what wasn't doesn't. Otherwise a change to the
+            // ignore rules would hide a change to a file, or have an old file taken for a new one.
+            let was_ignored =
+                old.is_some_and(|old| old.ignored.binary_search_by(|(own, _)| own[..].cmp(entry.name())).is_ok());
             let was_tracked = self.is_current && (known.is_some() || surveyed.is_some_and(|folder| folder.is_tracked));
-            let is_tracked = visit.is_tracked && (!entry.is_ignored || was_tracked);
+            let is_tracked = visit.is_tracked && !was_ignored && (!entry.is_ignored || was_tracked);
+            if visit.is_tracked && !is_tracked {
+                folder.ignored.push((entry.name().into(), !is_folder || !is_made(workspace, &entry.path)));
+            }
             let access = access_to(workspace, &entry, visit.is_writable, is_tracked);
             let is_writable = access == Access::Write;
             if access == Access::None || is_writable != visit.is_writable {
                 folder.marks.push((entry.path.clone(), access));
             }
             let is_repository = Reserved::name(entry.name()) == Some(Reserved::Repository);
-            if access == Access::None || is_repository {
+            let is_hidden = access == Access::None;
+            if is_repository || (is_hidden && (is_folder || !visit.is_writable || workspace.is_private(&entry.path))) {
                 continue;
             } else if is_folder && (is_tracked || may_hold_secrets(workspace, &entry.path)) {
                 let is_thorough = visit.is_thorough || surveyed.is_none() || suspects.trees.contains(&entry.path);
@@ -184,11 +233,11 @@ impl Survey {
                 }
             } else if is_tracked
                 && (entry.kind.is_file() || entry.kind.is_symlink())
-                // A link can be replaced only through its folder, and an unconfined command can change anything.
-                && (is_writable || workspace.enforcer.is_none() || (visit.is_writable && entry.kind.is_symlink()))
+                // A protected file may be new, and an unconfined command can change anything.
+                && (is_writable || visit.is_writable || workspace.enforcer.is_none())
                 && let Ok(about) = entry.found.metadata()
             {
-                let is_wanted = is_writable || visit.is_writable;
+                let is_wanted = (is_writable || visit.is_writable) && !is_hidden;
                 folder
                     .files
                     .push((entry.name().into(), self.baseline.look(&entry.path, (&about).into(), known, is_wanted)?));
@@ -238,6 +287,9 @@ fn is_writable(workspace: &Workspace, file: &Path) -> bool {
 
 /// Packages and build products are full of test keys, and are looked through only for what a rule names.
 fn may_hold_secrets(workspace: &Workspace, folder: &Path) -> bool {
-    let is_made = || is_generated(folder) || is_build_folder(folder, &workspace.rules);
-    workspace.enforcer.is_some() && (workspace.rules.has_hiding_rules() || !is_made())
+    workspace.enforcer.is_some() && (workspace.rules.has_hiding_rules() || !is_made(workspace, folder))
+}
+
+fn is_made(workspace: &Workspace, folder: &Path) -> bool {
+    is_generated(folder) || is_build_folder(folder, &workspace.rules)
 }

@@ -1,5 +1,6 @@
 //! Showing a run's changes, and taking them back.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::io;
@@ -28,7 +29,8 @@ pub struct Changes(PathBuf);
 pub struct Undone {
     /// The files that are again as the run found them.
     pub restored: Vec<String>,
-    /// The files that are still as the run left them, because they were too large to save.
+    /// The files that are still as the run left them, because they were too large to save, or were moved there from
+    /// a file that was ignored or too large.
     pub unsaved: Vec<String>,
 }
 
@@ -45,16 +47,13 @@ impl Changes {
 
     /// A unified diff, from how the run found its files to how it left them.
     pub fn diff(&self) -> Result<String> {
-        let diff = || -> io::Result<String> {
-            let Some(ledger) = Ledger::load(&self.0)? else { return Ok(String::new()) };
-            ledger.changes().map(|change| change.map(|change| diff(&change))).collect()
-        };
-        diff().map_err(|error| self.failed(&error))
+        let Some(ledger) = self.ledger()? else { return Ok(String::new()) };
+        ledger.changes().map(|change| change.map(|change| diff(&change)).map_err(|error| self.failed(&error))).collect()
     }
 
     /// Puts the files back. If any has been edited since, nothing is changed.
     pub fn undo(&self) -> Result<Undone> {
-        let Some(ledger) = Ledger::load(&self.0).map_err(|error| self.failed(&error))? else {
+        let Some(ledger) = self.ledger()? else {
             return Ok(Undone::default());
         };
         let (mut undone, mut edited, mut due) = (Undone::default(), Vec::new(), HashSet::new());
@@ -62,17 +61,17 @@ impl Changes {
         let changes = || ledger.changes().map(|change| change.map_err(|error| self.failed(&error)));
         for change in changes() {
             let change = change?;
-            let (name, now) =
-                (change.path.to_string_lossy().into_owned(), Content::at(&ledger.root.join(&change.path)));
+            let (name, path) = (change.path.to_string_lossy().into_owned(), ledger.root.join(&change.path));
+            let is_as_left = change.after.is_at(&path);
             match change.before {
-                _ if change.is_outside_rules || now == change.before => {}
+                _ if change.is_outside_rules || change.before.is_at(&path) => {}
                 Content::Unsaved(_) => undone.unsaved.push(name),
+                _ if change.is_only_copy && change.after != Content::Absent => undone.unsaved.push(name),
                 // Later commands may rewrite an ignored file unwatched.
-                _ if change.is_ignored && now != change.after => {}
-                _ if change.is_shared || now != change.after => edited.push(name),
+                _ if change.is_ignored && !is_as_left => {}
+                _ if change.is_shared || !is_as_left => edited.push(name),
                 _ => {
                     undone.restored.push(name);
-                    let path = ledger.root.join(&change.path);
                     new_folders.extend(path.ancestors().skip(1).take(change.new_folders).map(Path::to_owned));
                     due.insert(change.path);
                 }
@@ -104,6 +103,10 @@ impl Changes {
         Ok(undone)
     }
 
+    pub(crate) fn ledger(&self) -> Result<Option<Ledger>> {
+        Ledger::load(&self.0).map_err(|error| self.failed(&error))
+    }
+
     fn failed(&self, error: &io::Error) -> Error {
         Error::new(ErrorKind::Store, format!("couldn't read the changes in {}: {error}", self.0.display()))
     }
@@ -118,7 +121,9 @@ fn restore(path: &Path, content: &Content) -> io::Result<()> {
     let make_way = || std::fs::create_dir_all(folder).map(|()| drop(std::fs::remove_dir(path)));
     match content {
         Content::Absent => std::fs::remove_file(path),
-        Content::File { mode, bytes } => make_way().and_then(|()| files::replace(path, bytes, Some(*mode))),
+        Content::File { mode, bytes } => {
+            make_way().and_then(|()| files::replace(path, &files::draft_for(path), bytes, Some(*mode)))
+        }
         Content::Link(target) => {
             make_way()?;
             let _ = std::fs::remove_file(path);
@@ -132,15 +137,15 @@ fn diff(change: &Change) -> String {
     let name = change.path.to_string_lossy();
     let label = |side: &str, content: &Content| match content {
         Content::Absent => "/dev/null".to_owned(),
-        _ => format!("{side}/{name}"),
+        // As git does, so that `patch` can tell where the name ends.
+        _ => format!("{side}/{name}{}", if name.contains(' ') { "\t" } else { "" }),
     };
     let (from, to) = (label("a", &change.before), label("b", &change.after));
     match (text_of(&change.before), text_of(&change.after)) {
         _ if change.is_ignored => String::new(),
-        (Some(before), Some(after)) if before.text != after.text => {
+        (Some(before), Some(after)) if before != after => {
             // The library's own splitting would end a line at a lone carriage return, which no patch tool does.
-            let [before, after] =
-                [&before.text, &after.text].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+            let [before, after] = [&before, &after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
             let lines =
                 TextDiff::configure().timeout(DIFF_PATIENCE).newline_terminated(true).diff_slices(&before, &after);
             lines.unified_diff().header(&from, &to).to_string()
@@ -149,10 +154,13 @@ fn diff(change: &Change) -> String {
     }
 }
 
-fn text_of(content: &Content) -> Option<Text<'_>> {
+fn text_of(content: &Content) -> Option<Cow<'_, str>> {
     match content {
-        Content::Absent => Text::decode(b""),
-        Content::File { bytes, .. } | Content::Link(bytes) => Text::decode(bytes),
+        Content::Absent => Some("".into()),
+        Content::File { bytes, .. } | Content::Link(bytes) => {
+            // UTF-8 keeps its byte-order mark, so that the diff applies.
+            Text::decode(bytes).map(|decoded| std::str::from_utf8(bytes).map_or(decoded.text, Cow::from))
+        }
         Content::Unsaved(_) => None,
     }
 }

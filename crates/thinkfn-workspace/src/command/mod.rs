@@ -12,16 +12,18 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 pub(crate) use self::process::Custody;
-use crate::Workspace;
 use crate::changes::{Ledger, Survey};
 use crate::sandbox::Confinement;
+use crate::{Announce, Intent, Workspace};
 
 /// A command that the rules allow.
 pub(crate) struct Invocation<'a> {
     pub(crate) arguments: Vec<String>,
     pub(crate) folder: &'a Path,
+    pub(crate) starts_git: bool,
     /// Whether it may write to the repository.
     pub(crate) is_git: bool,
+    pub(crate) announce: Announce<'a>,
 }
 
 pub(crate) struct Ran {
@@ -72,6 +74,7 @@ impl Shell {
             command.envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, &self.scratch)));
         }
         workspace.unless_stopped()?;
+        (invocation.announce)(Intent::Run(confinement.iter().flat_map(|it| &it.made).map(Into::into).collect()))?;
         let ended = process::run(command, custody, workspace.options.command_timeout, || workspace.is_stopped());
         let mut ended = ended.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => io::Error::other(format!("there is no program called {program}")),

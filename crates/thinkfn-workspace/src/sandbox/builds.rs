@@ -22,15 +22,21 @@ const PACKAGES: [(&str, &str); 2] = [("package.json", "node_modules"), ("pyproje
 /// Where JavaScript's tools keep their caches, among the packages.
 const IN_NODE_MODULES: [&str; 3] = [".cache", ".vite", ".vite-temp"];
 
+/// A name such as `out` counts only beside its toolchain's file, since it may as well hold someone's results.
 pub(crate) fn is_build_folder(folder: &Path, rules: &Rules) -> bool {
     let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    PRODUCTS.iter().any(|(_, folders)| folders.contains(&name))
+    let is_beside = |sign: &&str| name.starts_with('.') || folder.with_file_name(sign).is_file();
+    PRODUCTS.iter().any(|(signs, folders)| folders.contains(&name) && signs.iter().any(is_beside))
         || (rules.could(Kind::Net) && PACKAGES.iter().any(|(_, folder)| *folder == name))
 }
 
 /// The build folders that a command may want in this folder, whether or not they exist yet.
 pub(super) fn wanted_in(folder: &Path, command: &[String], rules: &Rules) -> Vec<PathBuf> {
-    let is_used = |sign: &&str| command.iter().any(|word| word.contains(sign)) || folder.join(sign).is_file();
+    let is_used = |sign: &&str| {
+        (!sign.contains(|letter: char| letter == '.' || letter.is_uppercase())
+            && command.iter().any(|word| word.contains(sign)))
+            || folder.join(sign).is_file()
+    };
     let products = PRODUCTS.iter().filter(|(signs, _)| signs.iter().any(is_used)).flat_map(|(_, folders)| *folders);
     let packages =
         PACKAGES.iter().filter(|(sign, _)| rules.could(Kind::Net) && is_used(sign)).map(|(_, folder)| folder);

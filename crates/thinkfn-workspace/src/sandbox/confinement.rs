@@ -4,11 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use thinkfn_core::rules::Kind;
+use thinkfn_core::rules::{Kind, Reserved};
 
 use super::{Access, Enforcer, Policy, builds, git, home};
 use crate::command::{Custody, Invocation};
-use crate::{Workspace, place};
+use crate::{Workspace, files, place};
 
 /// Each is a mount, or an open file.
 const MAX_EXCEPTIONS: usize = 20_000;
@@ -20,7 +20,7 @@ pub(crate) struct Confinement<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) policy: Policy,
     /// Only what exists can be made writable, so these were made empty.
-    made: Vec<PathBuf>,
+    pub(crate) made: Vec<PathBuf>,
     /// Those of them that git doesn't ignore yet. Their tools would have marked them, had they made them.
     caches: Vec<PathBuf>,
     forbidden: Vec<PathBuf>,
@@ -46,20 +46,40 @@ impl<'a> Confinement<'a> {
         // A link that is to be hidden may lead anywhere, even above the working folder.
         let is_usable =
             |path: &Path| !path.is_symlink() || path.canonicalize().is_ok_and(|real| !root.starts_with(real));
-        marks.filter(|(path, _)| is_usable(path)).for_each(|(path, access)| policy.set(path, *access));
+        // Git would take a hidden file for a changed one, and has its content anyway.
+        let repository = workspace.repository.as_ref();
+        let is_known_to_git =
+            |path: &Path| invocation.starts_git && repository.is_some_and(|git| git.has_copy_of(path));
+        let above = workspace
+            .project_folders(root)
+            .skip(1)
+            .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+        let secrets_above = above.filter(|entry| {
+            Reserved::name(entry.file_name().as_encoded_bytes()).is_some_and(|kind| kind != Reserved::Repository)
+        });
+        for (path, access) in marks
+            .cloned()
+            .chain(secrets_above.map(|entry| (entry.path(), Access::None)))
+            .filter(|(path, _)| is_usable(path))
+        {
+            policy.set(&path, if access == Access::None && is_known_to_git(&path) { Access::Read } else { access });
+            let is_sealed =
+                access == Access::None && invocation.is_git && repository.is_some_and(|git| git.tracks(&path, true));
+            policy.sealed.extend((is_sealed && path.is_dir()).then_some(path));
+        }
         workspace.private.iter().for_each(|path| policy.set(path, Access::None));
         policy.set(scratch, Access::Write);
-        let forbidden = git::arrange(&mut policy, root, invocation.is_git);
+        let forbidden =
+            repository.map(|git| git::arrange(&mut policy, &git.shared, invocation.is_git)).unwrap_or_default();
 
         let mut confinement = Self { enforcer, workspace, policy, made: Vec::new(), caches: Vec::new(), forbidden };
-        // Git would add an empty file that was only made in case it was wanted.
-        for (name, is_folder) in rules.writable_by_name().filter(|(_, is_folder)| *is_folder || !invocation.is_git) {
+        for (name, is_folder) in rules.writable_by_name() {
             let path = root.join(name);
-            if is_folder || (rules.may_write(Path::new(name)) && !path.is_dir()) {
+            if is_folder || (rules.may_write(Path::new(name)) && is_to_be_written(&path, invocation)) {
                 confinement.open(&path, is_folder);
             }
         }
-        for folder in invocation.folder.ancestors().take_while(|folder| folder.starts_with(root)) {
+        for folder in workspace.project_folders(invocation.folder) {
             for path in builds::wanted_in(folder, &invocation.arguments, rules) {
                 confinement.open_build_folder(path);
             }
@@ -73,7 +93,13 @@ impl<'a> Confinement<'a> {
     }
 
     pub(crate) fn command(&self, program: &str, folder: &Path) -> io::Result<(Command, Custody)> {
-        self.enforcer.command(&self.policy, program, folder)
+        let (mut command, custody) = self.enforcer.command(&self.policy, program, folder)?;
+        // Make would take a folder that we made for its target of that name, and build nothing.
+        let is_plain = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-/".contains(&byte));
+        let targets = self.made.iter().filter_map(|path| path.strip_prefix(folder).ok()?.to_str()).filter(is_plain);
+        let flags: Vec<_> = targets.map(|target| format!("--eval=.PHONY:{target}")).collect();
+        command.envs((!flags.is_empty() && folder.join("Makefile").exists()).then(|| ("MAKEFLAGS", flags.join(" "))));
+        Ok((command, custody))
     }
 
     fn open_build_folder(&mut self, path: PathBuf) {
@@ -91,30 +117,35 @@ impl<'a> Confinement<'a> {
 
     /// Makes a path writable, and first makes it exist.
     fn open(&mut self, path: &Path, is_folder: bool) {
-        let (rules, inside) = (&self.workspace.rules, self.workspace.inside(path));
+        let (rules, inside) = (&self.workspace.rules, path.strip_prefix(&self.workspace.root).ok());
         // Landlock can't let a file be made beside one that it protects.
         let is_open = self.policy.access(path) == Access::Write && self.enforcer != Enforcer::Landlock;
-        let is_barred = rules.protects(inside) || rules.hides(inside).is_some() || self.workspace.is_private(path);
+        let is_barred = inside.is_some_and(|inside| rules.protects(inside) || rules.hides(inside).is_some())
+            || self.workspace.is_private(path);
         if is_open || is_barred || !place::resolve(path).is_ok_and(|real| real == path) {
             return;
         }
         let missing: Vec<_> = path.ancestors().take_while(|path| !path.exists()).collect();
         for missing in missing.into_iter().rev() {
             let is_file = missing == path && !is_folder;
-            let made =
-                if is_file { std::fs::File::create_new(missing).map(drop) } else { std::fs::create_dir(missing) };
+            let made = if is_file { files::make_placeholder(missing) } else { std::fs::create_dir(missing) };
             self.made.extend(made.ok().map(|()| missing.to_owned()));
         }
         self.policy.set(path, Access::Write);
     }
 }
 
+/// Whether a file that a rule names is to be made writable. One that doesn't exist must be made empty first, which would
+/// mislead a program that only reads it, so that is done only for a lock file or one that the command names.
+fn is_to_be_written(file: &Path, invocation: &Invocation<'_>) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_expected = name.ends_with(".lock") || invocation.arguments.iter().any(|word| word.contains(&*name));
+    file.is_file() || (is_expected && !invocation.starts_git && !file.exists())
+}
+
 impl Drop for Confinement<'_> {
     fn drop(&mut self) {
-        for path in self.made.iter().rev() {
-            let is_empty_file = path.symlink_metadata().is_ok_and(|about| about.is_file() && about.len() == 0);
-            let _ = if is_empty_file { std::fs::remove_file(path) } else { std::fs::remove_dir(path) };
-        }
+        self.made.iter().rev().for_each(|path| files::remove_placeholder(path));
         for (cache, (name, text)) in
             self.caches.iter().flat_map(|cache| [(cache, CACHE_TAG), (cache, (".gitignore", "*\n"))])
         {

@@ -3,29 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use super::{Access, Policy};
-use crate::tree::repository_of;
 
 /// `commondir` would send git elsewhere for the others.
 const STEERING: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 const MAX_SUBMODULE_DEPTH: usize = 6;
 
-/// Opens the repository that `root` is in, or keeps it shut. Returns the steering files that mustn't come to exist.
-pub(super) fn arrange(policy: &mut Policy, root: &Path, is_open: bool) -> Vec<PathBuf> {
-    let Some(own) = repository_of(root).map(|top| top.join(".git")) else { return Vec::new() };
-    // In a worktree, it is a file that names the worktree's own folder, which names the shared one.
-    let named_in = |file: &Path, prefix: &str| {
-        let text = std::fs::read_to_string(file).ok()?;
-        file.parent()?.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
-    };
-    let own = named_in(&own, "gitdir:").unwrap_or(own);
-    let shared = named_in(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
+/// Opens the repository, or keeps it shut. Returns the steering files that mustn't come to exist.
+pub(super) fn arrange(policy: &mut Policy, shared: &Path, is_open: bool) -> Vec<PathBuf> {
     if !is_open || !shared.join("objects").is_dir() {
-        policy.set(&shared, Access::Read);
+        policy.set(shared, Access::Read);
         return Vec::new();
     }
     let _ = std::fs::create_dir(shared.join("hooks"));
-    policy.set(&shared, Access::Write);
-    let mut repositories = vec![shared.clone()];
+    policy.set(shared, Access::Write);
+    let mut repositories = vec![shared.to_owned()];
     ["modules", "worktrees"].iter().for_each(|kind| nested(&shared.join(kind), MAX_SUBMODULE_DEPTH, &mut repositories));
     let steering = repositories.iter().flat_map(|repository| STEERING.map(|name| repository.join(name)));
     let (present, absent): (Vec<_>, _) = steering.partition(|path| path.exists());

@@ -9,6 +9,8 @@ use crate::place;
 
 const READ_ONLY: [&str; 2] = ["read-only file system", "resource busy"];
 const REFUSED: [&str; 3] = ["permission denied", "operation not permitted", "unsupported file type"];
+/// What is in a hidden folder seems not to exist.
+const ABSENT: &str = "no such file";
 #[rustfmt::skip]
 const NO_NETWORK: &[&str] = &[
     "network is unreachable", "name resolution", "could not resolve", "couldn't resolve", "eai_again", "enetunreach",
@@ -26,8 +28,9 @@ impl Confinement<'_> {
             if !self.policy.has_network && NO_NETWORK.iter().any(|sign| lowered.contains(sign)) {
                 return Some("it has no network; the rule net would allow it".to_owned());
             }
-            let sign = READ_ONLY.iter().chain(&REFUSED).find(|sign| lowered.contains(*sign))?;
-            let is_about_writing = READ_ONLY.contains(sign) || self.enforcer != Enforcer::Namespaces;
+            let sign = READ_ONLY.iter().chain(&REFUSED).chain(&[ABSENT]).find(|sign| lowered.contains(*sign))?;
+            let is_about_writing =
+                READ_ONLY.contains(sign) || (self.enforcer != Enforcer::Namespaces && *sign != ABSENT);
             let (before, after) = line.split_at(lowered.find(sign)?);
             let after = Some(&after[sign.len()..]).filter(|after| after.contains(['\'', '"', '/']));
             let last_before =
@@ -46,10 +49,16 @@ impl Confinement<'_> {
     fn advice(&self, path: PathBuf) -> Option<String> {
         let (access, inside) = (self.policy.access(&path), path.strip_prefix(&self.workspace.root).ok());
         let name = inside.unwrap_or(&path).display();
+        let folder = || Some(inside?.parent()?.join("**"));
         let is_in_git = path.iter().any(|name| Reserved::name(name.as_encoded_bytes()) == Some(Reserved::Repository));
         Some(match (access, inside.map(|inside| self.workspace.rules.write(inside))) {
             (Access::Write, _) if self.enforcer == Enforcer::Landlock => {
-                format!("Landlock can't let {name} be made or replaced beside a protected file; namespaces could")
+                format!(
+                    "Landlock can't let {name} be made executable, or be made beside a protected file; namespaces could"
+                )
+            }
+            (Access::Write, _) if self.policy.paths.contains_key(&path) => {
+                format!("{name} itself can't be removed or replaced, only changed in place or emptied")
             }
             (Access::Write, _) => return None,
             (Access::Read, _) if is_in_git => {
@@ -58,20 +67,23 @@ impl Confinement<'_> {
             (Access::None, Some(Ruling::Denied(reason))) => format!("{name} can't be opened: {reason}"),
             (Access::None, _) => format!("{name} can't be opened by a command"),
             (Access::Read, None) => format!("{name} is outside the working folder, so it is read-only; use $TMPDIR"),
-            (Access::Read, Some(Ruling::Denied(reason))) => format!("{name} can't be changed: {reason}"),
-            (Access::Read, Some(_)) => {
-                let folder = inside?.parent()?.join("**");
+            (Access::Read, Some(Ruling::Denied(_))) if !path.exists() && !self.workspace.rules.protects(inside?) => {
                 format!(
-                    "a command can make {name} only if a rule names it or its folder, as write:{} does",
-                    folder.display()
+                    "{name} can't be made; the rule write:{} would allow it, as would write:{name}",
+                    folder()?.display()
                 )
             }
+            (Access::Read, Some(Ruling::Denied(reason))) => format!("{name} can't be changed: {reason}"),
+            (Access::Read, Some(_)) => format!(
+                "a command can write {name} only once it exists, or under a rule such as write:{}; the write tool can make it",
+                folder()?.display()
+            ),
         })
     }
 }
 
 /// The line's words, last first, without the quotes and punctuation around them.
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    let is_punctuation = |character| "'\"`‘’:,()[]".contains(character);
-    line.split_whitespace().rev().map(move |word| word.trim_matches(is_punctuation)).filter(|word| !word.is_empty())
+    let is_between = |character: char| character.is_whitespace() || "'\"`‘’:,()[]".contains(character);
+    line.rsplit(is_between).filter(|word| !word.is_empty())
 }

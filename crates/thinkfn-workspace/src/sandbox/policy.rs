@@ -19,6 +19,9 @@ pub(crate) enum Access {
 pub(super) struct Policy {
     pub(super) paths: BTreeMap<PathBuf, Access>,
     pub(super) has_network: bool,
+    /// A hidden folder looks empty, so that tools that look into every folder go on working. These can't be entered at
+    /// all, because git would commit their files as deleted.
+    pub(super) sealed: Vec<PathBuf>,
 }
 
 impl Policy {

@@ -8,6 +8,7 @@ use thinkfn_core::json::Value;
 use thinkfn_core::text::{abridge, count};
 
 use super::{Call, Refusal};
+use crate::Acted;
 use crate::files::{self, MAX_FILE_BYTES};
 use crate::place::Purpose;
 use crate::text::{Text, with_line_ends};
@@ -18,7 +19,7 @@ const MAX_COMPARED_LINES: usize = 50_000;
 const MAX_SHOWN_LINES: usize = 30;
 
 impl Call<'_> {
-    pub(crate) fn edit(&self) -> Result<String, Refusal> {
+    pub(crate) fn edit(&self) -> Result<Acted, Refusal> {
         let place = self.place("path", Purpose::Write)?;
         let has = |name| self.arguments.get(name).is_some();
         let edits = match (has("edits"), has("old"), has("new")) {

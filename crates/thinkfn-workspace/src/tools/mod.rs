@@ -15,8 +15,8 @@ use thinkfn_core::agent::MAX_RESULT_BYTES;
 use thinkfn_core::json::Value;
 use thinkfn_core::rules::Ruling;
 
-use crate::Workspace;
 use crate::place::{Place, Purpose};
+use crate::{Announce, Workspace};
 
 /// A result stops growing here, which leaves room for its last line and a footer.
 const FULL_RESULT_BYTES: usize = MAX_RESULT_BYTES - 2600;
@@ -26,6 +26,7 @@ pub(crate) struct Call<'a> {
     pub(crate) workspace: &'a Workspace,
     pub(crate) arguments: &'a Value,
     pub(crate) is_approved: bool,
+    pub(crate) announce: Announce<'a>,
 }
 
 /// Why a tool did nothing.

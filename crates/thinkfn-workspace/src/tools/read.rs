@@ -5,8 +5,10 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use thinkfn_core::agent::Outcome;
 
 use super::{Call, FULL_RESULT_BYTES, Refusal};
+use crate::Acted;
 use crate::files::{self, MAX_FILE_BYTES};
 use crate::place::Purpose;
 use crate::text::{SNIFFED_BYTES, Text, is_binary};
@@ -14,7 +16,7 @@ use crate::text::{SNIFFED_BYTES, Text, is_binary};
 const MAX_LINE_BYTES: u64 = 2000;
 
 impl Call<'_> {
-    pub(crate) fn read(&self) -> Result<String, Refusal> {
+    pub(crate) fn read(&self) -> Result<Acted, Refusal> {
         let place = self.place("path", Purpose::Read)?;
         let (file, about) = files::open(&place.absolute).map_err(|error| place.failed(error))?;
         let binary = || Refusal::Failed(format!("{} is a binary file", place.name));
@@ -33,8 +35,8 @@ impl Call<'_> {
             self.page(BufReader::with_capacity(256 << 10, text), &format!("of a file of {} MiB", about.len() >> 20))
         };
         let page = page.map_err(|error| place.failed(error))?;
-        self.workspace.options.seen.add(&place.absolute, (&about).into(), page.seen);
-        Ok(page.text)
+        let sight = self.workspace.options.seen.shown(&place.absolute, (&about).into(), page.seen);
+        Ok(Acted { sight: Some(sight), ..Outcome::done(page.text).into() })
     }
 
     fn page(&self, mut text: impl BufRead, extent: &str) -> io::Result<Page> {

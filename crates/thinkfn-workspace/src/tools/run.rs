@@ -45,12 +45,12 @@ impl Call<'_> {
                 reason,
             }),
             command: Some(Command { command: shown, exit_code: ran.exit_code, seconds }),
-            question: None,
+            ..Acted::default()
         })
     }
 
     fn invocation<'a>(
-        &self,
+        &'a self,
         written: &str,
         shown: &str,
         folder: &'a std::path::Path,
@@ -68,7 +68,8 @@ impl Call<'_> {
             (Err(problem), Ruling::Denied(_)) => return Err(problem.into()),
         };
         Refusal::unless_allowed(ruling, shown, self.is_approved)?;
-        let is_git = rules.allows_as_git(&shlex::split(written).unwrap_or_default());
-        Ok(Invocation { arguments, folder, is_git })
+        let words = shlex::split(written).unwrap_or_default();
+        let (starts_git, is_git) = (words.first().is_some_and(|word| word == "git"), rules.allows_as_git(&words));
+        Ok(Invocation { arguments, folder, starts_git, is_git, announce: self.announce })
     }
 }

@@ -1,7 +1,7 @@
 //! `search`. It gives the first matches in order of path, however the threads raced, and stops once it has them.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +15,7 @@ use thinkfn_core::text::count;
 use super::pattern::Pattern;
 use super::{Call, FULL_RESULT_BYTES, Refusal, some_of};
 use crate::place::Purpose;
+use crate::text::Text;
 use crate::tree::{Ignores, Listing, in_parallel};
 use crate::{Workspace, files, locked};
 
@@ -40,6 +41,7 @@ struct Search<'a> {
     found: Mutex<Found>,
     /// Whether there are more matches than will be shown.
     is_full: AtomicBool,
+    has_wanted_any: AtomicBool,
 }
 
 #[derive(Default)]
@@ -77,6 +79,7 @@ impl Call<'_> {
             files_only: self.arguments["files_only"] == Value::Bool(true),
             found: Mutex::default(),
             is_full: AtomicBool::new(false),
+            has_wanted_any: AtomicBool::new(!about.is_dir()),
         };
         let first = match about.is_dir() {
             true => Job::Folder(place.absolute.clone(), self.workspace.ignores_around(&place.absolute)),
@@ -143,21 +146,38 @@ impl Search<'_> {
 
     /// A glob with a folder in it may start from the working folder or from the one searched.
     fn is_wanted(&self, file: &Path) -> bool {
-        self.glob.as_ref().is_none_or(|glob| {
+        let is_wanted = self.glob.as_ref().is_none_or(|glob| {
             glob.is_match(self.workspace.inside(file))
                 || file.strip_prefix(self.top).is_ok_and(|rest| glob.is_match(rest))
-        })
+        });
+        if is_wanted && !self.has_wanted_any.load(Ordering::Relaxed) {
+            self.has_wanted_any.store(true, Ordering::Relaxed);
+        }
+        is_wanted
     }
 
     fn look_in(&self, searcher: &mut Searcher, pattern: &Pattern, file: &Path, path: &Path) {
-        let mut hits = Hits { search: self, lines: Vec::new(), matches: 0, is_binary: false };
-        let searched = files::open_unchecked(file).and_then(|file| {
-            let file = Stoppable(file, self.workspace);
-            match pattern {
-                Pattern::Linear(pattern) => searcher.search_reader(pattern, file, &mut hits),
-                Pattern::Backtracking(pattern) => searcher.search_reader(pattern, file, &mut hits),
+        let mut search = |source: &mut dyn Read| {
+            let mut hits = Hits { search: self, lines: Vec::new(), matches: 0, is_binary: false };
+            let mut source = Source { source, workspace: self.workspace, is_utf8: true };
+            let searched = match pattern {
+                Pattern::Linear(pattern) => searcher.search_reader(pattern, &mut source, &mut hits),
+                Pattern::Backtracking(pattern) => searcher.search_reader(pattern, &mut source, &mut hits),
+            };
+            (searched, source.is_utf8 || hits.is_binary, hits)
+        };
+        let Ok(mut opened) = files::open_unchecked(file).inspect_err(|error| self.skip(path, "", error)) else {
+            return;
+        };
+        let (mut searched, is_settled, mut hits) = search(&mut opened);
+        if !is_settled {
+            // It is in another encoding, which takes the whole file to tell.
+            let bytes = opened.rewind().and_then(|()| files::read_whole(opened, 0));
+            match bytes.as_deref().ok().and_then(Text::decode) {
+                Some(decoded) => (searched, _, hits) = search(&mut decoded.text.as_bytes()),
+                None => self.skip(path, "", &"not UTF-8, so only its ASCII was"),
             }
-        });
+        }
         match searched {
             Err(error) => self.skip(path, "", &error),
             Ok(()) if hits.is_binary => self.skip(path, "", &"binary"),
@@ -200,17 +220,33 @@ impl Search<'_> {
         let mut skipped: Vec<_> =
             found.skipped.into_iter().map(|(why, names)| format!("{} ({why})", some_of(names))).collect();
         skipped.extend((found.forbidden > 0).then(|| count(found.forbidden, "path", "paths") + " (not permitted)"));
-        report += if shown == 0 { "(no matches)\n" } else { "" };
+        report += match shown {
+            0 if self.glob.is_some() && !self.has_wanted_any.into_inner() => "(no file fits the glob)\n",
+            0 => "(no matches)\n",
+            _ => "",
+        };
         report.extend((!skipped.is_empty()).then(|| format!("(not searched: {})", skipped.join("; "))));
         report.trim_end_matches('\n').to_owned()
     }
 }
 
-struct Stoppable<'a>(std::fs::File, &'a Workspace);
+/// A file being searched, which ends when the run is stopped.
+struct Source<'a> {
+    source: &'a mut dyn Read,
+    workspace: &'a Workspace,
+    /// So far.
+    is_utf8: bool,
+}
 
-impl Read for Stoppable<'_> {
+impl Read for Source<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.1.unless_stopped().and_then(|()| self.0.read(buffer))
+        self.workspace.unless_stopped()?;
+        let length = self.source.read(buffer)?;
+        // A character may be split between two reads.
+        let carried = buffer[..length].iter().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count();
+        let valid = encoding_rs::Encoding::utf8_valid_up_to(&buffer[carried..length]);
+        self.is_utf8 &= carried + valid == length || (length == buffer.len() && length - carried - valid < 4);
+        Ok(length)
     }
 }
 

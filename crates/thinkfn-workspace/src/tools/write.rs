@@ -9,10 +9,11 @@ use thinkfn_core::text::count;
 use super::{Call, Refusal};
 use crate::changes::{Change, Content};
 use crate::files::{self, MAX_FILE_BYTES};
-use crate::locked;
+use crate::intent::digest;
 use crate::place::{Place, Purpose};
-use crate::seen::{ALL_LINES, Knowledge};
+use crate::seen::Knowledge;
 use crate::text::{Text, with_line_ends};
+use crate::{Acted, Intent, Replacement, locked};
 
 /// A file that is about to be replaced.
 pub(super) struct Original {
@@ -22,7 +23,7 @@ pub(super) struct Original {
 }
 
 impl Call<'_> {
-    pub(crate) fn write(&self) -> Result<String, Refusal> {
+    pub(crate) fn write(&self) -> Result<Acted, Refusal> {
         let (place, content) = (self.place("path", Purpose::Write)?, self.text("content"));
         let (name, lines) = (&place.name, count(content.lines().count() as u64, "line", "lines"));
         if !place.absolute.exists() {
@@ -66,9 +67,17 @@ impl Call<'_> {
         original: Option<Original>,
         bytes: Vec<u8>,
         said: String,
-    ) -> Result<String, Refusal> {
+    ) -> Result<Acted, Refusal> {
         let (workspace, path) = (self.workspace, &place.absolute);
-        let (mode, knowledge) = original.as_ref().map(|original| (original.about.mode(), original.knowledge)).unzip();
+        let (mode, draft) = (original.as_ref().map(|original| original.about.mode()), files::draft_for(path));
+        let replacement = Replacement {
+            path: path.into(),
+            draft: draft.clone().into(),
+            before: original.as_ref().map(|original| digest(&original.bytes)),
+            after: digest(&bytes),
+            knowledge: original.as_ref().map_or(Knowledge::Whole, |original| original.knowledge),
+            said,
+        };
         let folders = path.ancestors().skip(1);
         let change = Change {
             path: workspace.inside(path).into(),
@@ -84,19 +93,14 @@ impl Call<'_> {
             if bytes.len() as u64 > MAX_FILE_BYTES {
                 return Err(files::too_large());
             }
+            (self.announce)(Intent::Replace(replacement.clone()))?;
             ledger.record(change.clone())?;
             let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
             folder
-                .and_then(|()| files::replace(path, &bytes, mode))
+                .and_then(|()| files::replace(path, &draft, &bytes, mode))
                 .inspect_err(|_| drop(ledger.record(change.reversed())))
         };
         save().map_err(|error| format!("{} is unchanged, because it couldn't be saved: {error}", place.name))?;
-        let stamp = (&path.metadata().map_err(|error| place.failed(error))?).into();
-        match knowledge {
-            None | Some(Knowledge::Whole) => workspace.options.seen.add(path, stamp, [ALL_LINES]),
-            Some(Knowledge::Partial(_)) => workspace.options.seen.add(path, stamp, []),
-            Some(Knowledge::Unread | Knowledge::Stale) => {}
-        }
-        Ok(said)
+        Ok(workspace.replaced(&replacement))
     }
 }

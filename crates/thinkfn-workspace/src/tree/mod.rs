@@ -1,13 +1,15 @@
 //! Looking through folders, with their ignore files read in this process: asking git would run the repository's programs.
 
 mod ignores;
+mod index;
 mod parallel;
 
 use std::fs::{DirEntry, FileType};
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::ignores::{Ignores, is_generated, repository_of};
+pub(crate) use self::ignores::{Ignores, is_generated};
+pub(crate) use self::index::Repository;
 pub(crate) use self::parallel::in_parallel;
 
 /// What is in one folder, in order of name.
@@ -33,7 +35,7 @@ impl Listing {
         let mut entries: Vec<_> = std::fs::read_dir(folder)?.flatten().filter_map(entry).collect();
         entries.sort_unstable_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
         let has_rules = entries.iter().any(|entry| entry.name() == ignores::FILE_NAME.as_bytes());
-        let ignores = if has_rules { outer.entering(folder) } else { outer.clone() };
+        let ignores = outer.entering(folder, has_rules);
         entries.iter_mut().for_each(|entry| entry.is_ignored = ignores.covers(&entry.path, entry.kind.is_dir()));
         Ok(Self { ignores, entries })
     }

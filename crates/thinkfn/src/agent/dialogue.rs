@@ -7,10 +7,10 @@ use thinkfn_backends::{Attachment, Question};
 use thinkfn_core::agent::{Engine, Limits, Turn};
 use thinkfn_workspace::Seen;
 
-use super::folder::Folder;
+use super::identity::Setup;
 use super::speaker::Speaker;
 use super::tool::require_distinct;
-use super::{Agent, Tool, surroundings};
+use super::{Agent, Tool};
 use crate::Result;
 use crate::settings::Resolved;
 
@@ -33,8 +33,7 @@ pub(super) struct Exchange {
     pub(super) tools: Vec<Tool>,
     pub(super) seen: Seen,
     pub(super) attachments: Vec<Attachment>,
-    pub(super) followed: Vec<String>,
-    pub(super) memory_characters: usize,
+    pub(super) setup: Setup,
 }
 
 /// Where the model's turns come from.
@@ -51,7 +50,7 @@ pub(super) async fn tools_of(
     let mut tools = agent.0.tools.clone();
     #[cfg(feature = "mcp")]
     {
-        let start = |server| super::McpServer::tools(server, surroundings::usual_variables(settings.client));
+        let start = |server| super::McpServer::tools(server, super::surroundings::usual_variables(settings.client));
         tools.extend(futures_util::future::try_join_all(agent.0.options.servers.iter().map(start)).await?.concat());
     }
     tools.retain(|tool| !Agent::forbids(&agent.0.rules, tool));
@@ -62,13 +61,12 @@ impl Exchange {
     pub(super) fn open(
         agent: &Agent,
         settings: &Resolved<'_>,
-        folder: &Folder,
         question: &Question,
+        setup: Setup,
         tools: Vec<Tool>,
         recorded: Option<VecDeque<Turn>>,
     ) -> Result<Self> {
         let options = &agent.0.options;
-        let (followed, memory) = (surroundings::followed(agent, settings.client), folder.memory()?);
         let offered: Arc<[_]> = agent.offer(&tools, &question.shape)?.into();
         let mut limits = Limits {
             steps: options.max_steps,
@@ -79,8 +77,12 @@ impl Exchange {
         let source = match recorded {
             Some(turns) => Source::Recording(turns),
             None => {
-                let speaker =
-                    Speaker::new(settings, options.protocol, &agent.briefing(&followed, &memory), offered.clone())?;
+                let speaker = Speaker::new(
+                    settings,
+                    options.protocol,
+                    &agent.briefing(&setup.followed, &setup.memory),
+                    offered.clone(),
+                )?;
                 limits.context_tokens = options
                     .context_tokens
                     .unwrap_or(speaker.route().backend.context_tokens())
@@ -89,14 +91,7 @@ impl Exchange {
                 Source::Model(Box::new(speaker))
             }
         };
-        Ok(Self {
-            engine: Engine::new(offered, question.shape.clone(), limits),
-            source,
-            tools,
-            seen: Seen::default(),
-            attachments: Vec::new(),
-            followed: followed.into_iter().map(|(name, _)| name).collect(),
-            memory_characters: memory.chars().count(),
-        })
+        let engine = Engine::new(offered, question.shape.clone(), limits);
+        Ok(Self { engine, source, tools, seen: Seen::default(), attachments: Vec::new(), setup })
     }
 }

@@ -27,7 +27,7 @@ pub(super) struct Folder {
 }
 
 /// The folder of all agents, and the one that is private.
-pub(super) fn of_all_agents(settings: &Resolved<'_>) -> Result<(PathBuf, PathBuf)> {
+fn of_all_agents(settings: &Resolved<'_>) -> Result<(PathBuf, PathBuf)> {
     let chosen = settings.get(|settings| &settings.agents_dir);
     let top = std::path::absolute(chosen.cloned().unwrap_or_else(|| settings.state_folder()));
     let top = top.map_err(|error| Error::new(ErrorKind::Store, format!("there is no folder for agents: {error}")))?;

@@ -15,10 +15,12 @@ mod builder;
 mod dialogue;
 mod driver;
 mod folder;
-#[doc(hidden)]
-pub mod history;
+mod history;
+mod identity;
+mod journal;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod opening;
 mod record;
 mod replay;
 mod report;
@@ -42,7 +44,14 @@ pub use self::approval::Approval;
 pub use self::builder::{AgentBuilder, Protocol};
 #[doc(hidden)]
 pub use self::dialogue::Dialogue;
+#[doc(hidden)]
+pub use self::driver::Assignment;
 use self::folder::Folder;
+#[doc(hidden)]
+pub use self::history::Launch;
+pub use self::history::{History, PastRun, Resolution, State};
+#[doc(hidden)]
+pub use self::identity::Identity;
 #[cfg(feature = "mcp")]
 pub use self::mcp::McpServer;
 #[doc(hidden)]
@@ -51,7 +60,7 @@ pub use self::report::{Report, Run};
 pub use self::task::{Conversation, Task};
 pub use self::tool::Tool;
 use crate::settings::Resolved;
-use crate::{Client, Result, Returnable};
+use crate::{Client, Error, ErrorKind, Result, Returnable, Settings};
 
 /// A model with tools, a working folder and permissions. It is cheap to clone.
 ///
@@ -59,6 +68,7 @@ use crate::{Client, Result, Returnable};
 #[derive(Clone)]
 pub struct Agent(Arc<Parts>);
 
+#[derive(Clone)]
 struct Parts {
     options: AgentBuilder,
     slug: String,
@@ -120,6 +130,24 @@ impl Agent {
             let tools = self.offer(&self.0.tools, &Shape::from_json("{}")?)?;
             Ok(self.briefing(&surroundings::followed(self, settings.client), &memory).write(is_text.then_some(&tools)))
         })
+    }
+
+    /// The same agent, with these of its own tools [retry-safe](Tool::retry_safe).
+    #[doc(hidden)]
+    pub fn with_retry_safe(&self, names: &[String]) -> Result<Self> {
+        let mut parts = Parts::clone(&self.0);
+        for name in names {
+            let lacking =
+                || Error::new(ErrorKind::Config, format!("{} has no tool of its own called {name:?}", self.name()));
+            parts.tools.iter_mut().find(|tool| tool.name() == name).ok_or_else(lacking)?.is_retry_safe = true;
+        }
+        Ok(Self(Arc::new(parts)))
+    }
+
+    /// The runs in its store, given these settings over its own.
+    #[doc(hidden)]
+    pub fn history(&self, settings: &Settings) -> Result<History> {
+        History::of(&self.client().with_settings(settings.clone().or(&self.0.options.settings)))
     }
 
     fn client(&self) -> Client {

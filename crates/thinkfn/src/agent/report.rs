@@ -36,6 +36,8 @@ pub struct Report {
     pub task: String,
     /// How many times the model replied.
     pub steps: u32,
+    /// How many of its answers were sent back.
+    pub retries: u32,
     /// How long it took.
     pub seconds: f64,
     /// Its record, with a line of JSON for each thing that happened.
@@ -78,5 +80,6 @@ impl Report {
     pub(super) fn add(&mut self, acted: &Acted) {
         self.commands.extend(acted.command.clone());
         self.denied.extend(acted.denial.clone());
+        self.notes.extend(acted.note.clone());
     }
 }

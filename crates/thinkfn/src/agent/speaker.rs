@@ -7,12 +7,13 @@ use thinkfn_backends::{Backend, Chat, PerProcess, Question, Reply, Request, Stop
 use thinkfn_core::Framing;
 use thinkfn_core::agent::briefing::Briefing;
 use thinkfn_core::agent::{self as engine, Engine, Event, Turn, text_protocol, transcript};
+use thinkfn_core::text::{digest, hex};
 
 use super::{Protocol, Watch};
 use crate::ask::{another_model_may_help, declined};
 use crate::delivery::Delivery;
 use crate::settings::{Resolved, Route};
-use crate::{Error, ErrorKind, Result, Scope};
+use crate::{Error, ErrorKind, Result, Scope, Usage};
 
 /// How servers say that a prompt is too long.
 #[rustfmt::skip]
@@ -71,6 +72,12 @@ impl Speaker {
         if self.native.is_some() { "native" } else { "text" }
     }
 
+    /// A digest of what its turns are tied to.
+    pub(super) fn signature(&self, max_steps: u32) -> String {
+        let model = format!("{} {:?} {} {max_steps}", self.route.name, self.route.model, self.protocol_name());
+        hex(&digest([model.as_bytes(), self.text_system.as_bytes()])[..16])
+    }
+
     /// The size of what every request has, besides the conversation.
     pub(super) fn fixed_bytes(&self) -> usize {
         self.text_system.len()
@@ -82,8 +89,11 @@ impl Speaker {
         settings: &Resolved<'_>,
         question: &Arc<Question>,
         watch: &Watch,
+        usage: &mut Usage,
     ) -> Result<Event> {
-        let error = match self.deliver(engine, settings, question, watch).await {
+        let delivered = self.delivery(engine, settings, question, watch)?.send().await;
+        *usage += delivered.usage;
+        let error = match delivered.outcome {
             Ok(Reply { stop: Stop::Refused(why), .. }) => declined(&why),
             Ok(reply) => {
                 if let Some(refusal) = self.refusal.take() {
@@ -117,13 +127,13 @@ impl Speaker {
         Ok(Event::HandedOver)
     }
 
-    async fn deliver(
+    fn delivery(
         &self,
         engine: &Engine,
         settings: &Resolved<'_>,
         question: &Arc<Question>,
         watch: &Watch,
-    ) -> Result<Reply> {
+    ) -> Result<Delivery> {
         let mut route = self.route.clone();
         if !question.attachments.is_empty() && !route.backend.takes_attachments() {
             return Err(Error::new(ErrorKind::Input, format!("the {} back end takes no images or PDFs", route.name)));
@@ -137,7 +147,7 @@ impl Speaker {
             None => settings.request(&route, question, self.text_system.clone(), transcript(engine.messages())),
         };
         let listener = watch.clone();
-        let delivery = Delivery {
+        Ok(Delivery {
             route,
             request: Request { attempt: engine.replies() + 1, ..request },
             retries: settings.transport_retries(!self.fallbacks.is_empty()),
@@ -147,10 +157,7 @@ impl Speaker {
             on_retry: Some(Box::new(move |tries, error| {
                 listener.emit("retry", [("attempt", (tries as usize).into()), ("error", error.message().into())]);
             })),
-        };
-        let delivered = delivery.send().await;
-        watch.edit().usage += delivered.usage;
-        delivered.outcome
+        })
     }
 
     fn turn(&self, Reply { text, stop, tokens, calls, raw, .. }: Reply) -> Turn {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use thinkfn_backends::{BoxFuture, runtime};
 
-use super::{Agent, Dialogue, Run, Watch};
+use super::{Agent, Assignment, Dialogue, Run};
 use crate::{Call, Result, Returnable, Verdict};
 
 /// A task that hasn't been run yet. Dropping its future stops the run at once.
@@ -45,6 +45,11 @@ impl<T: Send + 'static> Task<T> {
         Self { call: self.call.module(module), ..self }
     }
 
+    #[doc(hidden)]
+    pub fn prepare(self) -> Result<crate::prepared::Prepared> {
+        self.call.prepare()
+    }
+
     /// Runs it, and blocks this thread until it ends.
     pub fn blocking(self) -> Result<Run<T>> {
         runtime::block_on(self.into_future())
@@ -58,7 +63,7 @@ impl<T: Send + 'static> IntoFuture for Task<T> {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let (question, accept) = self.call.into_question()?;
-            self.agent.drive(question, self.dialogue, Watch::default(), accept).await
+            self.agent.drive(question, Assignment { dialogue: self.dialogue, ..Assignment::default() }, accept).await
         })
     }
 }

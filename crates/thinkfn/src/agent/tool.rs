@@ -33,6 +33,7 @@ pub struct Tool {
     described: Result<engine::Tool>,
     pub(super) handler: Handler,
     pub(super) is_read_only: bool,
+    pub(super) is_retry_safe: bool,
 }
 
 impl Tool {
@@ -67,12 +68,17 @@ impl Tool {
     }
 
     pub(super) fn described(name: &str, described: Result<engine::Tool>, handler: Handler) -> Self {
-        Self { name: name.to_owned(), described, handler, is_read_only: false }
+        Self { name: name.to_owned(), described, handler, is_read_only: false, is_retry_safe: false }
     }
 
     /// Says that it changes nothing, so that it may run beside other such tools, and in several runs at once.
     pub fn read_only(self) -> Self {
-        Self { is_read_only: true, ..self }
+        Self { is_read_only: true, ..self.retry_safe() }
+    }
+
+    /// Says that calling it twice does no harm, so that after a crash it is just called again.
+    pub fn retry_safe(self) -> Self {
+        Self { is_retry_safe: true, ..self }
     }
 
     pub(super) fn name(&self) -> &str {

@@ -17,6 +17,10 @@ use crate::{Client, Error, ErrorKind, Result, Settings};
 pub(crate) struct Journal {
     pub(crate) store: Store,
     pub(crate) job: i64,
+    pub(crate) name: String,
+    /// The ids of the agents' runs that this run of the job has begun or taken up.
+    #[cfg(feature = "agents")]
+    pub(crate) claimed_runs: super::runs::Claims,
     /// The answers of earlier runs, sorted.
     earlier: Mutex<Vec<Earlier>>,
     failure: OnceLock<Error>,
@@ -49,17 +53,28 @@ impl Journal {
             for table in ["journal", "batch_results"].into_iter().filter(|_| afresh) {
                 store.execute(&format!("DELETE FROM {table} WHERE job = ?1"), [job])?;
             }
+            if afresh {
+                store.execute("UPDATE runs SET job = NULL WHERE job = ?1", [name])?;
+            }
             Ok(job)
         })?;
-        Self::load(store, job)
+        Self::load(store, job, name)
     }
 
     pub(crate) fn reopen(&self) -> Result<Self> {
-        Self::load(self.store.clone(), self.job)
+        Self::load(self.store.clone(), self.job, &self.name)
     }
 
-    fn load(store: Store, job: i64) -> Result<Self> {
-        Ok(Self { earlier: Mutex::new(store.with(|store| index(store, job))?), store, job, failure: OnceLock::new() })
+    fn load(store: Store, job: i64, name: &str) -> Result<Self> {
+        Ok(Self {
+            earlier: Mutex::new(store.with(|store| index(store, job))?),
+            store,
+            job,
+            name: name.to_owned(),
+            #[cfg(feature = "agents")]
+            claimed_runs: Default::default(),
+            failure: OnceLock::new(),
+        })
     }
 
     /// The next answer that an earlier run had for this call.

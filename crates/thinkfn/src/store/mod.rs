@@ -1,10 +1,13 @@
-//! The embedded store: one SQLite file that holds the cache and the journals of durable jobs.
+//! The embedded store: one SQLite file that holds the cache, and the journals of durable jobs and of agents' runs.
 //!
-//! It keeps digests of calls, and the replies, but never their inputs. Many processes may share it, on a local disk.
+//! It keeps digests of calls, and the replies, but never their inputs. A run's journal has all that its tools read. Many
+//! processes may share it, on a local disk.
 
 pub(crate) mod batches;
 pub(crate) mod cache;
 mod journal;
+#[cfg(feature = "agents")]
+pub(crate) mod runs;
 mod stored;
 
 use std::cell::Cell;
@@ -37,6 +40,13 @@ const TABLES: &str = "
     ) WITHOUT ROWID;
     CREATE TABLE batches (id INTEGER PRIMARY KEY, job INTEGER NOT NULL, backend TEXT NOT NULL, model TEXT, remote_id TEXT);
     CREATE TABLE batch_results (job INTEGER, entry TEXT, result TEXT NOT NULL, PRIMARY KEY (job, entry));
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, job TEXT, key BLOB NOT NULL, agent TEXT NOT NULL, task TEXT NOT NULL,
+        session TEXT NOT NULL, state TEXT NOT NULL, detail TEXT, updated REAL NOT NULL, setup TEXT NOT NULL, launch TEXT
+    );
+    CREATE INDEX runs_by_job ON runs (job, key) WHERE job IS NOT NULL;
+    CREATE TABLE run_entries (position INTEGER PRIMARY KEY, run INTEGER NOT NULL, step INTEGER NOT NULL, entry TEXT NOT NULL);
+    CREATE INDEX run_entries_by_run ON run_entries (run);
 ";
 
 /// Identifies a call. 128 bits of a SHA-256 keep a million of them small.
@@ -134,7 +144,7 @@ impl Store {
         Ok(connection)
     }
 
-    fn failed(&self, error: &dyn std::fmt::Display) -> Error {
+    pub(crate) fn failed(&self, error: &dyn std::fmt::Display) -> Error {
         Error::new(ErrorKind::Store, format!("couldn't use the store {}: {error}", self.0.display()))
             .with_hint("free some disk space or fix its permissions; if it is damaged, move its folder aside")
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use thinkfn_core::agent::{Tool, ToolCall, ToolResult};
+use thinkfn_core::agent::{Message, Tool, ToolCall, ToolResult};
 use thinkfn_core::json::Value;
 use thinkfn_core::{Error, ErrorKind, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -11,14 +11,15 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{ARGUMENTS, ClaudeCode, failure_in, say};
 use crate::http::silence;
-use crate::program::hosted::{self, NAMESPACE, as_ours};
+use crate::program::hosted::{self, NAMESPACE, as_ours, plain_name};
 use crate::program::process::{Input, Process};
-use crate::wire::{Draft, Progress, Wire};
-use crate::{Chat, PerProcess, Reply, Request};
+use crate::wire::{Draft, Progress, Wire, anthropic_content};
+use crate::{PerProcess, Reply, Request};
 
 /// Apart from those of typed calls, which an agent's tools may make.
 const MAX_PROCESSES: usize = 32;
 const TOOL_PREFIX: &str = "mcp__tf__";
+const HISTORY_FILE: &str = "../history.jsonl";
 
 static SLOTS: PerProcess<Semaphore> = PerProcess::new(|| Semaphore::new(MAX_PROCESSES));
 
@@ -35,17 +36,26 @@ impl hosted::Conversation for Conversation {
     type Program = ClaudeCode;
     const NAME: &str = ClaudeCode::NAME;
 
-    async fn start(claude: &ClaudeCode, request: &Request, chat: &Chat) -> Result<Self> {
+    async fn start(
+        claude: &ClaudeCode,
+        request: &Request,
+        tools: &Arc<[Tool]>,
+        history: &[Arc<Message>],
+    ) -> Result<Self> {
         let _slot = SLOTS.get().acquire().await.ok();
         let (program, choices) = claude.set_up_for(request).await?;
         let servers = json!({"mcpServers": {NAMESPACE: {"type": "sdk", "name": NAMESPACE}}}).to_string();
-        let (process, input) = Process::start(&program, &request.system, |command, _| {
+        let (process, input) = Process::start(&program, &request.system, |command, folder| {
+            if !history.is_empty() {
+                std::fs::write(folder.join(HISTORY_FILE), session_file(request, history))?;
+                command.arg("--resume").arg(folder.join(HISTORY_FILE));
+            }
             command.args(ARGUMENTS).args(&choices).arg(format!("--mcp-config={servers}"));
             // The engine shortens the conversation, and must know all that the model does.
             command.args(["--allowedTools", TOOL_PREFIX.trim_end_matches('_')]).env("DISABLE_AUTO_COMPACT", "1");
             Ok(())
         })?;
-        Ok(Self { process, input, tools: chat.tools.clone(), unanswered: Vec::new(), _slot })
+        Ok(Self { process, input, tools: tools.clone(), unanswered: Vec::new(), _slot })
     }
 
     async fn reply(&mut self, request: &Request, results: &[ToolResult], text: &str) -> Result<Reply> {
@@ -166,6 +176,41 @@ impl Conversation {
         };
         Err(Error::new(kind, problem).with_hint("update Claude Code and thinkfn, or use another back end"))
     }
+}
+
+/// A history as Claude Code stores a session. It has no reasoning, which is tied to a prefix that a new process changes.
+fn session_file(request: &Request, history: &[Arc<Message>]) -> String {
+    let id = |number: usize| format!("00000000-0000-4000-8000-{number:012}");
+    let line = |(position, message): (usize, &Arc<Message>)| {
+        let (role, content): (_, Vec<_>) = match &**message {
+            Message::Model(turn) => {
+                let said = (!turn.text.trim().is_empty()).then(|| json!({"type": "text", "text": turn.text}));
+                let calls = turn.calls.iter().map(|call| {
+                    let input = serde_json::from_str::<serde_json::Map<_, _>>(&call.arguments).unwrap_or_default();
+                    json!({"type": "tool_use", "id": call.id, "name": format!("{TOOL_PREFIX}{}", plain_name(call)), "input": input})
+                });
+                ("assistant", said.into_iter().chain(calls).collect())
+            }
+            Message::Ours { results, text } => {
+                let results = results.iter().map(|ToolResult { id, outcome, .. }| {
+                    json!({"type": "tool_result", "tool_use_id": id, "content": outcome.text, "is_error": outcome.is_error})
+                });
+                let said = match json!(anthropic_content(request, text.into())) {
+                    serde_json::Value::Array(parts) => parts,
+                    _ => Vec::from_iter((!text.is_empty()).then(|| json!({"type": "text", "text": text}))),
+                };
+                ("user", results.chain(said).collect())
+            }
+        };
+        let message =
+            json!({"id": format!("msg_{position}"), "role": role, "model": request.model, "content": content});
+        let line = json!({
+            "type": role, "message": message, "uuid": id(position + 1), "parentUuid": (position > 0).then(|| id(position)),
+            "sessionId": id(0), "timestamp": "2000-01-01T00:00:00Z",
+        });
+        format!("{line}\n")
+    };
+    history.iter().enumerate().map(line).collect()
 }
 
 fn call_id(parameters: &Value) -> &str {

@@ -1,14 +1,16 @@
 //! An agent on Codex, whose tools are a thread's dynamic tools. The model's raw items say where each reply ends.
 
+use std::sync::Arc;
+
 use serde_json::json;
-use thinkfn_core::agent::{Tool, ToolCall, ToolResult};
+use thinkfn_core::agent::{Message, Tool, ToolCall, ToolResult};
 use thinkfn_core::json::Value;
 use thinkfn_core::{Error, ErrorKind, Result};
 
 use super::thread::{TOKEN_NAMES, Thread};
 use super::{Codex, tokens};
-use crate::program::hosted::{self, NAMESPACE, as_ours};
-use crate::{Chat, Reply, Request};
+use crate::program::hosted::{self, NAMESPACE, as_ours, plain_name};
+use crate::{Reply, Request};
 
 pub(super) struct Conversation {
     thread: Thread,
@@ -20,7 +22,7 @@ impl hosted::Conversation for Conversation {
     type Program = Codex;
     const NAME: &str = Codex::NAME;
 
-    async fn start(codex: &Codex, request: &Request, chat: &Chat) -> Result<Self> {
+    async fn start(codex: &Codex, request: &Request, tools: &Arc<[Tool]>, history: &[Arc<Message>]) -> Result<Self> {
         let server = codex.server(&*codex.locked().await?).await?.ok_or_else(|| {
             Error::new(ErrorKind::Request, "its app-server can't be used, and only that can call our tools")
                 .with_hint("sign in with `codex login` in place of CODEX_API_KEY, or update Codex")
@@ -29,11 +31,16 @@ impl hosted::Conversation for Conversation {
         // Otherwise the model could reach them only by writing JavaScript.
         config["features.code_mode.direct_only_tool_namespaces"] = json!([NAMESPACE]);
         let describe = |tool: &Tool| json!({"type": "function", "name": tool.name, "description": tool.description, "inputSchema": tool.schema});
-        let tools: Vec<_> = chat.tools.iter().map(describe).collect();
+        let tools: Vec<_> = tools.iter().map(describe).collect();
         let tools =
             json!([{"type": "namespace", "name": NAMESPACE, "description": "The only tools to use.", "tools": tools}]);
         let options = json!({"config": config, "dynamicTools": tools, "experimentalRawEvents": true});
-        Ok(Self { thread: Thread::start(server, request, options).await?, unanswered: Vec::new() })
+        let thread = Thread::start(server, request, options).await?;
+        if !history.is_empty() {
+            let items: Vec<_> = history.iter().flat_map(|message| items(message)).collect();
+            thread.server().request("thread/inject_items", json!({"threadId": thread.id, "items": items})).await?;
+        }
+        Ok(Self { thread, unanswered: Vec::new() })
     }
 
     async fn reply(&mut self, request: &Request, results: &[ToolResult], text: &str) -> Result<Reply> {
@@ -78,5 +85,26 @@ impl Conversation {
             self.thread.server().input.send(&json!({"id": asked["id"], "result": result}));
             false
         });
+    }
+}
+
+/// A message as items of the Responses API.
+fn items(message: &Message) -> Vec<serde_json::Value> {
+    let said = |role: &str, kind: &str, text: &str| {
+        (!text.is_empty()).then(|| json!({"type": "message", "role": role, "content": [{"type": kind, "text": text}]}))
+    };
+    match message {
+        Message::Model(turn) => {
+            let calls = turn.calls.iter().map(|call| {
+                json!({"type": "function_call", "call_id": call.id, "namespace": NAMESPACE, "name": plain_name(call), "arguments": call.arguments})
+            });
+            said("assistant", "output_text", &turn.text).into_iter().chain(calls).collect()
+        }
+        Message::Ours { results, text } => {
+            let outputs = results.iter().map(
+                |result| json!({"type": "function_call_output", "call_id": result.id, "output": result.outcome.text}),
+            );
+            outputs.chain(said("user", "input_text", text)).collect()
+        }
     }
 }

@@ -17,7 +17,7 @@ pub(super) const TOKEN_NAMES: [&str; 4] = ["inputTokens", "cachedInputTokens", "
 /// Dropping it stops whatever it is doing, and frees it.
 pub(super) struct Thread {
     in_use: InUse,
-    id: String,
+    pub(super) id: String,
     pub(super) events: Listener,
     pub(super) model: Option<String>,
     /// The turn that is running.

@@ -37,7 +37,8 @@ pub(super) fn plan(policy: &Policy) -> io::Result<Vec<Step>> {
     let exceptions = paths.iter().map(|(path, access)| match access {
         Access::Write => bind(path, path, MOUNT_ATTR_RDONLY, 0),
         Access::Read => bind(path, path, 0, MOUNT_ATTR_RDONLY),
-        Access::None if path.is_dir() => fresh(c"tmpfs", path, MS_RDONLY, c"mode=0"),
+        Access::None if policy.sealed.contains(path) => fresh(c"tmpfs", path, MS_RDONLY, c"mode=0"),
+        Access::None if path.is_dir() => fresh(c"tmpfs", path, MS_RDONLY, c"mode=555"),
         // A device on a mount that allows none can't be opened, and git won't take it for an emptied file.
         Access::None => bind(Path::new("/dev/null"), path, 0, MOUNT_ATTR_NODEV),
     });

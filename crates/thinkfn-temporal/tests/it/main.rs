@@ -1,0 +1,4 @@
+//! A real Temporal server, with workers in processes of their own.
+
+mod cluster;
+mod real_temporal;
