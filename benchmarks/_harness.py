@@ -41,15 +41,19 @@ def control(url: str, path: str, body: object = None) -> Any:
         return json.load(response)
 
 
+def environment(url: str, home: str) -> dict[str, str]:
+    provider = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
+    return {"PATH": "/usr/bin:/bin", "HOME": home, "BAML_LOG": "off", **provider}
+
+
 def run(url: str, *command: object, home: Path | None = None, **variables: str) -> Run:
     """Runs a command against the stand-in. Its peak memory can't read lower than this process's own."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as output:
         folder = str(home or scratch)
-        environment = {"PATH": "/usr/bin:/bin", "HOME": folder, "BAML_LOG": "off"}
-        environment |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy", **variables}
+        variables = environment(url, folder) | variables
         began = time.perf_counter()
         process = subprocess.Popen(
-            list(map(str, command)), env=environment, cwd=folder, stdin=subprocess.DEVNULL, stdout=output
+            list(map(str, command)), env=variables, cwd=folder, stdin=subprocess.DEVNULL, stdout=output
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began

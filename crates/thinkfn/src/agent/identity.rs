@@ -150,7 +150,7 @@ fn same_among(store: &Store, rows: Vec<Row>, setup: &Setup) -> Result<Option<(Ro
             }
             [] => return Ok(Some((row, earlier))),
             parts => {
-                changed = changed.or(Some(format!("the run {} was started with other {}", row.id, parts.join(" and "))))
+                changed = changed.or(Some(format!("the run {} was started with other {}", row.id, parts.join(", "))))
             }
         }
     }
