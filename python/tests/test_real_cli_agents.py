@@ -43,6 +43,7 @@ def test_the_engine_decides_as_it_does_on_an_api(work, model, backend):
     sent = json.dumps(model.body())
     assert all(part in sent for part in ("must be called alone", "calls no tool", "arguments of read", "was rejected"))
     model.play(replies=[reply(make, stop="length"), finish(4)])
+    thinkfn.configure(timeout=5)  # Codex says nothing of a reply that breaks off after a whole call.
     assert (agent.call("Work.", returns=int), os.listdir(work.path)) == (4, [])
 
 

@@ -54,6 +54,8 @@ impl hosted::Conversation for Conversation {
             let (details, item) = (&event["params"], &event["params"]["item"]);
             match event["method"].as_str().unwrap_or_default() {
                 "item/tool/call" => self.unanswered.push(event),
+                // It echoes the history that it was given, whose calls have been made already.
+                "rawResponseItem/completed" if details["turnId"].as_str() != self.thread.turn.as_deref() => {}
                 "rawResponseItem/completed"
                     if matches!(item["type"].as_str(), Some("function_call" | "custom_tool_call")) =>
                 {

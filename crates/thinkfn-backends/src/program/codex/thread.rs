@@ -21,7 +21,7 @@ pub(super) struct Thread {
     pub(super) events: Listener,
     pub(super) model: Option<String>,
     /// The turn that is running.
-    turn: Option<String>,
+    pub(super) turn: Option<String>,
 }
 
 impl Thread {
