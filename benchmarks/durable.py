@@ -52,13 +52,14 @@ def started(url: str, command: list[str], ready: str) -> Iterator[None]:
                 process.kill()
 
 
-async def long_run(url: str, address: str, library: str) -> float:
-    runtime = await importlib.import_module(f"{library}.temporal").Runtime.connect(address, task_queue=library)
-    play_writes(url, 500, FINISH)
-    with started(url, [*CLIENT, library, address, library], "ready"):
+async def long_run(url: str, address: str, library: str, steps: int) -> float:
+    queue = f"{library}-{steps}"
+    runtime = await importlib.import_module(f"{library}.temporal").Runtime.connect(address, task_queue=queue)
+    play_writes(url, steps, FINISH)
+    with started(url, [*CLIENT, library, address, queue], "ready"):
         began = time.perf_counter()
-        request = {"version": "1", "workspace_id": "host", "inputs": {}, "returns": str, "request_id": "long"}
-        assert (await (await runtime.start("work", **request)).result()).steps == 501
+        request = {"version": "1", "workspace_id": "host", "inputs": {}, "returns": str, "request_id": queue}
+        assert (await (await runtime.start("work", **request)).result()).steps == steps + 1
         return time.perf_counter() - began
 
 
@@ -89,5 +90,6 @@ with standin() as url, socket.socket() as free:
     with started(url, [TEMPORAL, "server", "start-dev", "--headless", "--ip=127.0.0.1", f"--port={port}"], "Server:"):
         rates = (asyncio.run(map_rate(url, address, workers, 20_000)) for workers in (1, 2, 3))
         print_table(["Workers", "Seconds", "Items a second", "Share of the model's limit"], rates)
-        ours, theirs = (asyncio.run(long_run(url, address, library)) for library in ("thinkfn", "thunc"))
-        print_table(["", "thinkfn", "thunc", "Ratio"], [["500 steps, seconds", ours, theirs, ours / theirs]])
+        print(f"500 steps: {asyncio.run(long_run(url, address, 'thinkfn', 500)):.2f} s", flush=True)
+        ours, theirs = (asyncio.run(long_run(url, address, library, 50)) for library in ("thinkfn", "thunc"))
+        print_table(["", "thinkfn", "thunc", "Ratio"], [["50 steps, seconds", ours, theirs, ours / theirs]])
