@@ -31,7 +31,7 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) async fn start(script: Script) -> Self {
-        let program = std::env::var("TEST_TEMPORAL").expect("TEST_TEMPORAL is not set; run scripts/test");
+        let program = std::env::var("TEST_TEMPORAL").map_err(|_| "TEST_TEMPORAL is not set; run scripts/test").unwrap();
         let home = tempfile::tempdir().unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut command = Command::new(program);
