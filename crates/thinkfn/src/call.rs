@@ -195,6 +195,7 @@ impl<T: Send + 'static> IntoFuture for Call<T> {
 }
 
 /// The shape of a type, compiled once.
+#[cfg_attr(not(feature = "agents"), expect(unreachable_pub, reason = "it is exported only with agents"))]
 pub fn shape_of<T: Returnable>() -> Result<Arc<Shape>> {
     if let Some(shape) = SHAPES.get().read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>()) {
         return Ok(shape.clone());
