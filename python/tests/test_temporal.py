@@ -150,7 +150,7 @@ def test_a_host_without_the_journal_refuses_to_begin_again(cluster, work, model)
     cluster.reaches(handle, steps=1)
     first.kill()
     cluster.worker("elsewhere")
-    with pytest.raises(DurableError, match=r"failed: .*no run"):
+    with pytest.raises(DurableError, match="there is no journal of the run"):
         cluster.wait(handle.result())
     assert model.count == 2
 
