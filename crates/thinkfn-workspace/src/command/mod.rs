@@ -68,7 +68,10 @@ impl Shell {
             None => (Command::new(program), Custody::Group),
         };
         // Python tells a changed source by its size and its time in whole seconds, which a quick edit can leave the same.
-        command.args(arguments).current_dir(invocation.folder).env_clear().env("PYTHONDONTWRITEBYTECODE", "1");
+        let from_sandbox: Vec<_> =
+            command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
+        command.args(arguments).current_dir(invocation.folder).env_clear().envs(from_sandbox);
+        command.env("PYTHONDONTWRITEBYTECODE", "1");
         command.envs(workspace.options.environment.iter().cloned());
         if confinement.is_some() {
             command.envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, &self.scratch)));
