@@ -180,7 +180,7 @@ def test_hidden_files_and_folders_do_not_get_in_the_way_of_pytest_grep_or_git(na
     fix = call("edit", path="src/prices.py", old="max", new="sum")
     commands = [
         "pytest -q",
-        "grep -r --exclude-dir=.git --exclude=server.key total .",
+        "grep -r --exclude-dir=.git --exclude=server.key --exclude=.npmrc total .",
         "find .",
         "git diff",
         "git commit -am Fix",
