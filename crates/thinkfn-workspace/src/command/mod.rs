@@ -67,10 +67,10 @@ impl Shell {
             Some(confinement) => confinement.command(program, invocation.folder)?,
             None => (Command::new(program), Custody::Group),
         };
-        // Python tells a changed source by its size and its time in whole seconds, which a quick edit can leave the same.
         let from_sandbox: Vec<_> =
             command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
         command.args(arguments).current_dir(invocation.folder).env_clear().envs(from_sandbox);
+        // Python tells a changed source by its size and its time in whole seconds, which a quick edit can leave the same.
         command.env("PYTHONDONTWRITEBYTECODE", "1");
         command.envs(workspace.options.environment.iter().cloned());
         if confinement.is_some() {

@@ -25,11 +25,12 @@ impl Journal {
     /// Notes that a batch is about to be submitted.
     pub(crate) fn intend_batch(&self, backend: &str, model: Option<&str>) -> Result<i64> {
         const INTEND: &str = "INSERT INTO batches (job, backend, model) VALUES (?1, ?2, ?3) RETURNING id";
-        self.synced(|store| store.query_row(INTEND, params![self.job, backend, model], |row| row.get(0)))
+        // Losing this or its receipt to a power cut would pay for a whole batch twice.
+        self.store.synced(|store| store.query_row(INTEND, params![self.job, backend, model], |row| row.get(0)))
     }
 
     pub(crate) fn confirm_batch(&self, id: i64, remote_id: Option<&str>) -> Result<()> {
-        self.synced(|store| {
+        self.store.synced(|store| {
             store.execute("UPDATE batches SET remote_id = ?2 WHERE id = ?1", params![id, remote_id]).map(drop)
         })
     }
@@ -55,14 +56,5 @@ impl Journal {
 
     pub(crate) fn forget_batch_results(&self) -> Result<()> {
         self.store.with(|store| store.execute("DELETE FROM batch_results WHERE job = ?1", [self.job]).map(drop))
-    }
-
-    /// Waits for the disk, since losing this write to a power cut would pay for a whole batch twice.
-    fn synced<T>(&self, write: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
-        self.store.with(|store| {
-            store.pragma_update(None, "synchronous", "FULL")?;
-            let written = write(store);
-            store.pragma_update(None, "synchronous", "NORMAL").and(written)
-        })
     }
 }

@@ -113,6 +113,15 @@ impl Store {
         self.if_present(work)?.ok_or_else(|| self.failed(&"it was deleted"))
     }
 
+    /// As [`with`](Self::with), but waits for the disk, so that this write and all before it outlive a power cut.
+    fn synced<T>(&self, write: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.with(|store| {
+            store.pragma_update(None, "synchronous", "FULL")?;
+            let written = write(store);
+            store.pragma_update(None, "synchronous", "NORMAL").and(written)
+        })
+    }
+
     fn connect(&self) -> Result<Connection> {
         let failed = |error| self.failed(&error);
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;

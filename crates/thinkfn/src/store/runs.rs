@@ -105,12 +105,8 @@ pub(crate) fn set_state(store: &Store, run: i64, state: &str, detail: Option<&st
 pub(crate) fn append(store: &Store, run: i64, step: u32, entry: &str, is_synced: bool) -> Result<()> {
     // If the store was deleted and made again, the number may be nobody's.
     const APPEND: &str = "INSERT INTO run_entries SELECT NULL, number, ?2, ?3 FROM runs WHERE number = ?1";
-    store.with(|store| {
-        let sync = |level: &str| if is_synced { store.pragma_update(None, "synchronous", level) } else { Ok(()) };
-        sync("FULL")?;
-        let appended = store.prepare_cached(APPEND)?.insert(params![run, step, entry]);
-        sync("NORMAL").and(appended).map(drop)
-    })
+    let insert = |store: &Connection| store.prepare_cached(APPEND)?.insert(params![run, step, entry]).map(drop);
+    if is_synced { store.synced(insert) } else { store.with(insert) }
 }
 
 pub(crate) fn entries(store: &Store, run: i64) -> Result<Vec<String>> {
