@@ -5,7 +5,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use thinkfn::agent::{AgentBuilder, Report, Tool};
 use thinkfn::testing::{FakeModel, act, finish};
-use thinkfn::{Agent, Client, ErrorKind, Run, Settings};
+use thinkfn::{Agent, Client, ErrorKind, Run, Scope, Settings};
 use thinkfn_standin::{Reply, Script};
 
 use crate::{FORMATS, Model};
@@ -102,4 +102,23 @@ fn calls_that_a_server_sends_whole_and_unnumbered_are_told_apart_and_echoed() {
     let messages = &model.body(1)["messages"];
     assert_eq!(messages[2]["tool_calls"][0]["extra_content"]["google"]["thought_signature"], "s");
     assert_eq!([&messages[3]["content"], &messages[4]["content"]], ["greeting", "1  helo"]);
+}
+
+#[tokio::test]
+async fn a_durable_run_goes_on_after_a_failure_and_repeats_no_edit() {
+    let edit = Reply::calls([("edit", json!({"path": "greeting", "old": "helo", "new": "helo!"}))]);
+    let replies = [edit, Reply::status(401), Reply::calls([("finish", json!({"value": 1}))])];
+    let model = Model::on(FORMATS[0], Script::of(replies));
+    let (folder, agent) = project(model.client.clone());
+    let agent = agent.permissions(["write"]).build().unwrap();
+    let client = model.client.clone().with_settings(Settings::new().cache_dir(folder.path().join("state")));
+    let attempt = async || {
+        Scope::current().with_client(client.clone()).durable("job").unwrap().run(correct(&agent, "English")).await
+    };
+    assert_eq!(attempt().await.unwrap_err().kind(), ErrorKind::Auth);
+    for _ in 0..2 {
+        let run = attempt().await.unwrap();
+        assert_eq!((run.value, run.steps, model.server.seen().count), (1, 2, 3));
+    }
+    assert_eq!(std::fs::read_to_string(folder.path().join("greeting")).unwrap(), "helo!\n");
 }
