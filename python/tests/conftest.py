@@ -11,7 +11,7 @@ import urllib.request
 import pytest
 import thinkfn.testing
 
-pytest.register_assert_rewrite("agents")
+pytest.register_assert_rewrite("agents", "crews")
 
 KEY = "sk-dummy-0123456789"
 PASSED_ON = ("PATH", "CI")
@@ -98,6 +98,18 @@ def work(model, tmp_path):
     import agents
 
     return agents.Work(tmp_path / "work", model)
+
+
+@pytest.fixture
+def repo(model, tmp_path, monkeypatch):
+    import crews
+
+    monkeypatch.setenv("THINKFN_WORKTREES", str(tmp_path / "worktrees"))
+    monkeypatch.setenv("THINKFN_NO_HERDR", "1")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    repo = crews.Repo(tmp_path)
+    yield repo
+    repo.stop()
 
 
 @pytest.fixture

@@ -61,6 +61,9 @@ conda_program() {
 
 install_temporal() { conda_program temporal 'temporalio-cli ==1.7.0'; }
 
+install_gh() { conda_program gh 'gh ==2.102.0'; }
+install_glab() { conda_program glab 'glab ==1.91.0'; }
+
 # fetch_model 360M|135M: prints the path of that SmolLM2 model's GGUF file.
 fetch_model() {
     local file=$tools/models/smollm2-$1.gguf

@@ -45,6 +45,7 @@ enum Command {
         run: String,
     },
     Resolve(commands::runs::Resolve),
+    Crew(commands::crew::Arguments),
     #[command(subcommand)]
     Cache(commands::cache::Command),
     Doctor(commands::doctor::Arguments),
@@ -54,8 +55,14 @@ enum Command {
     },
 }
 
+/// What carries the command: the stand-alone program, or the Python package.
+pub struct Host {
+    /// The command line that starts it again.
+    pub program: Vec<OsString>,
+}
+
 /// Runs the command, given its name and arguments, and returns the exit code.
-pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+pub fn run(arguments: impl IntoIterator<Item = OsString>, host: Host) -> u8 {
     let written: Vec<_> = arguments.into_iter().collect();
     let command = match Arguments::try_parse_from(&written) {
         Ok(arguments) => arguments.command,
@@ -73,6 +80,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Resolve(arguments) => commands::runs::resolve(arguments),
         Command::Diff(arguments) => commands::runs::diff(&arguments),
         Command::Undo(arguments) => commands::runs::undo(&arguments),
+        Command::Crew(arguments) => commands::crew::run(&arguments, host.program),
         Command::Cache(command) => commands::cache::run(command),
         Command::Doctor(arguments) => commands::doctor::run(arguments),
         Command::Completions { shell } => {

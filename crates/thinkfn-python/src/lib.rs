@@ -65,8 +65,9 @@ mod _native {
     }
 
     #[pyfunction]
-    fn run_command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
-        py.detach(|| thinkfn_cli::run(arguments))
+    fn run_command(py: Python<'_>, arguments: Vec<std::ffi::OsString>, python: std::ffi::OsString) -> u8 {
+        let host = thinkfn_cli::Host { program: vec![python, "-m".into(), "thinkfn".into()] };
+        py.detach(|| thinkfn_cli::run(arguments, host))
     }
 }
 

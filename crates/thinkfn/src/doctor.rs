@@ -1,7 +1,7 @@
 //! What a call made here would do, found out without spending anything.
 
 use serde::Serialize;
-use thinkfn_backends::{built_in, runtime};
+use thinkfn_backends::{at_hand, built_in, runtime};
 
 use crate::settings::{Origin, Resolved, Route};
 use crate::{Client, Result, Settings};
@@ -69,6 +69,30 @@ pub async fn diagnose(client: &Client, settings: &Settings) -> Result<Diagnosis>
     let all = routes.iter().map(|route| (&*route.name, Ok(route.clone()), true)).chain(others);
     let backends = futures_util::future::join_all(all.map(|(name, route, chosen)| examine(name, route, chosen))).await;
     Ok(Diagnosis { settings, backends, problem })
+}
+
+/// The back end for agents that are to work with no settings.
+pub struct AgentBackend {
+    /// Its name.
+    pub name: String,
+    /// Whether it is a program that is installed, which a call wouldn't use unless told to.
+    pub is_guessed: bool,
+    /// Whether the settings name a model.
+    pub has_model: bool,
+}
+
+/// The back end that a call would use, or else Claude Code or Codex if one is installed.
+pub fn backend_for_agents(client: &Client, settings: &Settings) -> Result<AgentBackend> {
+    let resolved = Resolved::new(client, settings)?;
+    let is_program = |name: &&str| ["claude-code", "codex"].contains(name);
+    let (name, is_guessed) = match resolved.routes() {
+        Ok(routes) => (routes[0].name.to_string(), false),
+        Err(error) if resolved.get(|settings| &settings.backend).is_some() => return Err(error),
+        Err(error) => {
+            (at_hand(client.surroundings()).iter().map(|found| found.0).find(is_program).ok_or(error)?.into(), true)
+        }
+    };
+    Ok(AgentBackend { name, is_guessed, has_model: resolved.get(|settings| &settings.model).is_some() })
 }
 
 async fn examine(name: &str, route: Result<Route>, chosen: bool) -> BackendState {

@@ -113,20 +113,22 @@ pub mod backend {
 #[doc(hidden)]
 pub mod dynamic {
     pub use thinkfn_backends::{FrontEnd, built_in, runtime};
-    pub use thinkfn_core::{Path, Problems, Shape, json, text, type_syntax};
+    pub use thinkfn_core::{Framing, Path, Problems, Shape, json, prompt, text, type_syntax};
 
     #[cfg(feature = "agents")]
     pub use {
         crate::agent::{Assignment, Dialogue, Identity, Launch, Watch},
         crate::call::shape_of,
         crate::prepared::{Prepared, as_json, checked_again, input_as_json, read_value},
+        crate::state::create_folder as create_state_folder,
         thinkfn_core::agent::Outcome,
         thinkfn_workspace::{Changes, encoding_of},
     };
 
     pub use crate::ask::ask;
-    pub use crate::doctor::{BackendState, Diagnosis, Setting, diagnose};
+    pub use crate::doctor::{AgentBackend, BackendState, Diagnosis, Setting, backend_for_agents, diagnose};
     pub use crate::input::{MAX_INPUT_BYTES, canonical_order};
+    pub use crate::settings::parse_settings_file;
     pub use crate::streaming::stream;
     pub use crate::testing::{Replies, Scripted, is_called};
     #[cfg(feature = "store")]

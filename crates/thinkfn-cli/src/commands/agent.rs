@@ -183,7 +183,7 @@ impl Arguments {
 }
 
 /// One line for each step.
-fn show(event: &Value) {
+pub(super) fn show(event: &Value) {
     let first_line = |text: &str| abridge(text.lines().next().unwrap_or_default(), 110).into_owned();
     let (tool, result) = (event["tool"].as_str().unwrap_or("reply"), event["result"].to_text());
     let subject = ["command", "pattern", "path", "note"].iter().find_map(|name| event["args"][name].as_str());

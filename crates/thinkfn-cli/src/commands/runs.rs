@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use clap::Args;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use thinkfn::Client;
 use thinkfn::agent::{History, PastRun, Resolution};
 use thinkfn::dynamic::text::{abridge, count};
@@ -61,10 +60,10 @@ pub(crate) fn list(arguments: &List) -> Outcome {
         return output::json(&runs);
     }
     let row = |run: PastRun| {
-        let updated = TimeZone::system().to_datetime(Timestamp::try_from(run.updated).unwrap_or_default());
+        let updated = output::local_time(Timestamp::try_from(run.updated).unwrap_or_default());
         let reason = abridge(run.reason.as_deref().and_then(|reason| reason.lines().next()).unwrap_or_default(), 80)
             .into_owned();
-        let [steps, updated] = [run.steps.to_string(), updated.strftime("%F %R").to_string()];
+        let steps = run.steps.to_string();
         [run.id, run.job.unwrap_or_default(), run.agent, run.state.name().to_owned(), steps, updated, reason]
     };
     let header = ["RUN", "NAME", "AGENT", "STATE", "STEPS", "UPDATED", "REASON"].map(str::to_owned);

@@ -13,6 +13,7 @@ use thinkfn_core::json::Value;
 use self::kinds::{Address, Positive, Setting};
 pub(crate) use self::resolved::{Origin, Resolved, Route};
 pub(crate) use self::sources::Surroundings;
+pub use self::sources::parse_settings_file;
 use crate::{Effort, Error, ErrorKind, Price, Result, Secret};
 
 /// Longer than anyone means to wait, and short enough to add to the time of day.

@@ -132,11 +132,9 @@ fn read(path: &Path, allowed: Option<&[&str]>) -> Result<Option<(PathBuf, Settin
         Err(error) if error.kind() == PermissionDenied && !path.exists() => return Ok(None),
         other => other.map_err(|error| broken(&error))?,
     };
-    // The parser's full message quotes the line, which may hold a key.
-    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-        let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-        broken(&format!("line {line}: {}", error.message()))
-    })?;
+    let mut table = parse_settings_file(&text).map_err(|problem| broken(&problem))?;
+    // The crew reads its own.
+    table.remove("crew");
     let table = serde_json::to_string(&table).map_err(|error| broken(&error))?;
     let mut settings = Settings::new();
     for (name, value) in json::parse(&table, Syntax::Strict).map_err(|error| broken(&error))?.members() {
@@ -147,4 +145,12 @@ fn read(path: &Path, allowed: Option<&[&str]>) -> Result<Option<(PathBuf, Settin
         }
     }
     Ok(Some((path.to_owned(), settings)))
+}
+
+/// A file's TOML, or what is wrong with it. The parser's own message quotes the line, which may hold a key.
+pub fn parse_settings_file(text: &str) -> Result<toml::Table, String> {
+    text.parse().map_err(|error: toml::de::Error| {
+        let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
+        format!("line {line}: {}", error.message())
+    })
 }

@@ -1,0 +1,77 @@
+//! What a worktree needs that git doesn't give it: the ignored files that the settings list, and the setup command.
+
+use std::io;
+use std::path::Path;
+
+use thinkfn::{Error, Result};
+
+use crate::files::at;
+use crate::task::unfit;
+use crate::unix;
+use crate::watch::Watcher;
+
+impl Watcher<'_> {
+    /// This follows every checkout, since the work of an earlier task may have changed what setup installs.
+    pub(crate) fn furnish(&self, worktree: usize, log: &Path) -> Result<()> {
+        let (root, folder) = (&self.run.crew.repository.root, self.run.worktree_path(worktree));
+        for file in self.copied()? {
+            copy(&root.join(file), &folder.join(file), &folder).map_err(at(&folder.join(file)))?;
+        }
+        if self.config.setup.trim().is_empty() {
+            return Ok(());
+        }
+        self.worktrees.hand_over(worktree);
+        let ran = self.shell(&self.config.setup, worktree, log)?;
+        if ran.is_success() { Ok(()) } else { Err(unfit(format!("`setup` failed\n{}", ran.output))) }
+    }
+
+    /// Such files often hold secrets, which must not reach a commit that is pushed.
+    pub(crate) fn refuse_copied_files(&self, range: &str) -> Result<()> {
+        if self.copied()?.is_empty() {
+            return Ok(());
+        }
+        let options = [
+            "log",
+            "-z",
+            "--format=",
+            "--name-only",
+            "--no-renames",
+            "--no-show-signature",
+            "--diff-merges=first-parent",
+        ];
+        let (touched, copied) = (self.worktrees.git.list(&[&options[..], &[range, "--"]].concat())?, self.copied()?);
+        let leaked = touched.into_iter().find(|file| copied.binary_search(file).is_ok());
+        leaked.map_or(Ok(()), |file| {
+            Err(unfit(format!("it committed {file}, which `copy` lent it and git is to ignore")))
+        })
+    }
+
+    fn copied(&self) -> Result<&[String]> {
+        let list = || {
+            let options = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", ":(exclude).thinkfn"];
+            let patterns = self.config.copy.iter().map(String::as_str);
+            let mut files = self.worktrees.git.list(&options.into_iter().chain(patterns).collect::<Vec<_>>())?;
+            // A name that ends in a slash is a repository within.
+            files.retain(|file| !file.ends_with('/'));
+            files.sort();
+            Ok(files)
+        };
+        if self.config.copy.is_empty() {
+            Ok(&[])
+        } else {
+            self.copied.get_or_init(list).as_deref().map_err(Error::clone)
+        }
+    }
+}
+
+fn copy(source: &Path, target: &Path, worktree: &Path) -> io::Result<()> {
+    if target.ancestors().skip(1).take_while(|folder| *folder != worktree).any(Path::is_symlink) {
+        return Err(io::Error::other("a link is in the way"));
+    }
+    std::fs::create_dir_all(target.with_file_name(""))?;
+    let _ = std::fs::remove_file(target);
+    match source.read_link() {
+        Ok(destination) => unix::symlink(destination, target),
+        Err(_) => std::fs::copy(source, target).map(drop),
+    }
+}

@@ -1,0 +1,118 @@
+//! What a person can do for a run that is stuck. Each only notes the wish, which whoever watches the run carries out.
+
+use thinkfn::{Error, ErrorKind, Result};
+
+use crate::job::{Ending, Life};
+use crate::state::{Entry, Progress, Work};
+use crate::watch::Watcher;
+use crate::{Run, Stage, files, logs};
+
+impl Run<'_> {
+    /// Judges the tasks whose runners have ended while nobody watched. It starts nothing.
+    pub fn collect(&self) -> Result<()> {
+        self.collect_if(|ending| *ending != Ending::Killed)
+    }
+
+    /// Does failed tasks again from the start, all of them unless some are named, and resumes the run.
+    pub fn retry(&self, ids: &[String], runner: Option<&str>, is_forced: bool) -> Result<()> {
+        runner.iter().try_for_each(|name| self.crew.config()?.runner(name).map(drop))?;
+        let failed = self.failed_among(ids, "retry")?;
+        for Work { task, progress, .. } in failed.iter().filter(|work| !is_forced && !work.progress.is_conflicted) {
+            let status =
+                progress.worktree.map(|held| self.crew.repository.git.in_worktree(&self.worktree_path(held)).status());
+            if status.is_some_and(|status| status.is_ok_and(|status| !status.is_clean())) {
+                return Err(Error::new(ErrorKind::Conflict, format!("{} has uncommitted work", task.id)).with_hint(
+                    format!(
+                        "keep it with `thinkfn crew adopt {} {}`, or pass --force to save it to a ref and start again",
+                        self.id, task.id
+                    ),
+                ));
+            }
+        }
+        self.reopen(&failed, |progress| {
+            (progress.stage, progress.commit, progress.is_conflicted) = (Stage::Pending, None, false);
+            runner.iter().for_each(|name| (*name).clone_into(&mut progress.runner));
+        })
+    }
+
+    /// Takes failed tasks' work as it is, all of them unless some are named, and resumes the run.
+    pub fn adopt(&self, ids: &[String]) -> Result<()> {
+        let failed = self.failed_among(ids, "adopt work for")?;
+        if failed.is_empty() {
+            return Err(Error::new(ErrorKind::Conflict, format!("the run {} has no failed task to adopt", self.id)));
+        }
+        self.reopen(&failed, |progress| (progress.stage, progress.is_adopted) = (Stage::Adopting, true))
+    }
+
+    /// Merges what is still unmerged, such as a conflict that a person has resolved, and runs the checks again.
+    pub fn integrate(&self) -> Result<()> {
+        let mut conflicted = self.failed_among(&[], "integrate")?;
+        conflicted.retain(|work| work.progress.is_conflicted);
+        self.reopen(&conflicted, |progress| progress.stage = Stage::Adopting)
+    }
+
+    fn failed_among(&self, ids: &[String], action: &str) -> Result<Vec<Work>> {
+        if self.phase().is_over() || self.journal.look(|state| state.plan.is_none()) {
+            return Err(self.refusal(action));
+        }
+        self.crew.require_trust()?;
+        self.collect_if(|_| true)?;
+        if ids.is_empty() {
+            return Ok(self.journal.look(|state| state.missing().filter(|work| has_failed(work)).cloned().collect()));
+        }
+        let failed = |work: Work| match has_failed(&work) {
+            true => Ok(work),
+            false => Err(Error::new(
+                ErrorKind::Conflict,
+                format!("{} hasn't failed: it is {}", work.task.id, work.progress.stage),
+            )),
+        };
+        ids.iter().map(|id| self.work(id).and_then(failed)).collect()
+    }
+
+    fn reopen(&self, failed: &[Work], change: impl Fn(&mut Progress)) -> Result<()> {
+        self.journal.change(|state| {
+            let still_failed =
+                failed.iter().filter_map(|work| state.find(&work.task.id)).filter(|work| has_failed(work));
+            let changed = still_failed.map(|work| {
+                work.changed(|progress| {
+                    progress.setbacks = 0;
+                    change(progress);
+                })
+            });
+            Ok(Vec::from_iter([Entry::Reopened].into_iter().chain(changed)))
+        })?;
+        self.watch()
+    }
+
+    fn collect_if(&self, is_wanted: impl Fn(&Ending) -> bool) -> Result<()> {
+        let running = |work: &&Work| matches!(work.progress.stage, Stage::Running | Stage::Resolving);
+        let ended = |work: Work| match self.job_of(&work).life() {
+            Life::Ended(ending) if is_wanted(&ending) && self.phase().is_under_way() => Some((work, ending)),
+            _ => None,
+        };
+        let all_ended = || {
+            Vec::from_iter(
+                self.journal
+                    .look(|state| Vec::from_iter(state.work.iter().filter(running).cloned()))
+                    .into_iter()
+                    .filter_map(ended),
+            )
+        };
+        if all_ended().is_empty() {
+            return Ok(());
+        }
+        let Some(lock) = files::try_lock(&self.lock_file())? else { return Ok(()) };
+        self.journal.refresh()?;
+        let watcher = Watcher::new(self, lock)?;
+        for (work, ending) in all_ended() {
+            logs::note_cost(&self.job_of(&work))?;
+            watcher.judge(&work, &ending).or_else(|error| watcher.fail(&work.task.id, &error.to_string()))?;
+        }
+        Ok(())
+    }
+}
+
+fn has_failed(work: &Work) -> bool {
+    matches!(work.progress.stage, Stage::Failed | Stage::Conflicted)
+}
