@@ -12,11 +12,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from _harness import HERE, control, environment, run, standin
+from _harness import BINARIES, HERE, control, environment, run, standin
 from _table import print_table
 
 TEMPORAL = sys.argv[1]
 CLIENT = [sys.executable, str(HERE / "_durable_client.py")]
+COMMAND = 'mkdir -p work; "$0" agent Work. -C work --allow write --max-steps 2000 --id job --quiet 2>/dev/null; true'
 FINISH = {"calls": [{"tool": "finish", "args": {"value": "done"}}]}
 
 
@@ -25,12 +26,15 @@ def play_writes(url: str, steps: int, last: object) -> None:
     control(url, "/_script", {"forget": True, "replies": [*writes, last]})
 
 
-def embedded(url: str, parent: str | None) -> list[float]:
+def embedded(url: str, parent: str | None, is_python: bool) -> list[float]:
     """Milliseconds for each whole step of a run of 100, and to resume a run of 1,000 and finish it."""
 
     def milliseconds(home: str, steps: int, last: object) -> float:
         play_writes(url, steps, last)
-        took = float(run(url, *CLIENT, "thinkfn", "run", home=Path(home)).figures) * 1000
+        if is_python:
+            took = float(run(url, *CLIENT, "thinkfn", "run", home=Path(home)).figures) * 1000
+        else:
+            took = run(url, "sh", "-c", COMMAND, BINARIES / "thinkfn", home=Path(home)).seconds * 1000
         assert control(url, "/_seen")["count"] == steps + 1
         return took
 
@@ -79,7 +83,11 @@ async def map_rate(url: str, address: str, workers: int, items: int) -> list[obj
 
 with standin() as url, socket.socket() as free:
     places = {"On disk": None} | ({"In memory, with no sync": "/dev/shm"} if Path("/dev/shm").is_dir() else {})
-    rounds = {name: [embedded(url, parent) for _ in range(3)] for name, parent in places.items()}
+    rounds = {
+        f"{place}, from {front_end}": [embedded(url, parent, front_end == "Python") for _ in range(3)]
+        for place, parent in places.items()
+        for front_end in ("Python", "the command")
+    }
     rows = [[name, *map(statistics.median, zip(*found, strict=True))] for name, found in rounds.items()]
     print_table(["ms", "A whole step", "Resuming 1,000 steps"], rows)
 

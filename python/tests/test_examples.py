@@ -1,5 +1,6 @@
 """The programs in examples/, in both languages."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,12 @@ def test_an_invoice_that_does_not_add_up_is_read_again(model, run, tmp_path):
     model.play(replies=[invoice(1000), invoice(1000, 230)])
     assert run("invoice", "scan.pdf") == "Acme: 12.30 in 2 lines, due 2027-02-01\n"
     assert "the lines add up to 10" in model.prompt()[-1]["text"]
+
+
+def test_the_crew_takes_a_brief_to_green_with_no_model(model, tmp_path):
+    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "TMPDIR": str(tmp_path)}
+    shown = subprocess.run([EXAMPLES / "crew/demo"], env=variables, capture_output=True, text=True, check=True).stdout
+    assert ("ALL GREEN" in shown, model.count) == (True, 0)
 
 
 def test_the_fixer_repairs_the_project_that_it_is_run_in(model, run, tmp_path):

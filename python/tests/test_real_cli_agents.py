@@ -80,6 +80,21 @@ def test_a_run_that_is_killed_in_a_tool_call_resumes_in_the_programs_own_form(wo
     assert ("s)\\nfirst" in sent, "its output" in sent, "<result" in sent) == (True, True, False)
 
 
+def test_a_call_that_had_finished_when_the_next_began_is_restated_and_not_repeated(work, model, program, backend):
+    """The programs' own sessions can lose such a result, and their models then ask for the call again."""
+    first, second = run("echo first | tee -a log"), run("touch began; sleep 600")
+    model.play(turns=[reply(first), reply(second), finish("ok")])
+    killed = program(RESUMED, backend)
+    wait_until((work / "began").exists)
+    killed.kill()
+    killed.wait()
+    program(RESUMED, backend).wait()
+    thinkfn.resolve("job", "complete")
+    model.play(turns=[reply(first), reply(second), finish("ok")])
+    assert (output_of(program(RESUMED, backend)), (work / "log").read_text(), model.count) == ("ok", "first\n", 1)
+    assert "s)\\nfirst" in json.dumps(model.body())
+
+
 def test_a_long_run_stays_within_the_context_window(work, model, backend):
     work.has({f"{number}.txt": f"file-{number} {'x' * 90}\n" * 100 for number in range(15)})
     model.play(

@@ -103,6 +103,19 @@ def cluster(address, program):
     cluster.loop.close()
 
 
+def test_a_rust_worker_serves_a_python_caller(cluster, model):
+    model.echo()
+    command = [f"{installed('TEST_EXAMPLES')}/temporal_worker", f"http://{cluster.address}", cluster.queue]
+    with subprocess.Popen(command) as worker:
+        try:
+            handle = cluster.wait(
+                cluster.runtime.start("order_number", inputs={"message": "row-7"}, request_id="rust", **NUMBER)
+            )
+            assert cluster.wait(handle.result()).value == 7
+        finally:
+            worker.kill()
+
+
 def append(text):
     return reply(call("edit", path="a.txt", old="END", new=f"{text}\nEND"))
 

@@ -113,12 +113,14 @@ _LAZY = {
     "_conversation": ("AgentConversation",),
     "_tools": ("Approval", "MCPServer", "tool"),
     "runs": ("runs", "Run", "resolve"),
+    "otel": ("otel",),
     "prompts": ("prompts",),
     "temporal": ("temporal",),
     "testing": ("testing",),
 }
 
 if _TYPE_CHECKING:
+    from . import otel as otel
     from . import prompts
     from . import runs as runs
     from . import temporal as temporal

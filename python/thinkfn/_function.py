@@ -80,7 +80,11 @@ def function(func: Callable[P, Coroutine[Any, Any, T]], /) -> AsyncFunction[P, T
 def function(func: Callable[P, T], /) -> Function[P, T]: ...
 @overload
 def function(
-    *, instructions: str | None = None, ensure: Callable[[Any], object] | None = None, **options: Unpack[Options]
+    *,
+    instructions: str | None = None,
+    ensure: Callable[[Any], object] | None = None,
+    write: bool = False,
+    **options: Unpack[Options],
 ) -> _Decorator: ...
 def function(
     func: Any = None,
@@ -88,17 +92,22 @@ def function(
     *,
     instructions: str | None = None,
     ensure: Callable[[Any], object] | None = None,
+    write: bool = False,
     **options: Unpack[Options],
 ) -> Any:
     """Have a model do this function's work.
 
     The docstring is the instructions, the arguments are the inputs, and the result fits the return annotation. A value
-    for which `ensure` is false, or raises, goes back to the model as one of the wrong type does.
+    for which `ensure` is false, or raises, goes back to the model as one of the wrong type does. With `write`, its
+    first call has the model write its body, in its file, if code can do the work.
     """
     check_options("function", options)
+    if write and instructions is not None:
+        raise TypeError("write=True takes the instructions from the docstring, where they can stay")
 
     def decorate(func: Any, frame: FrameType | None = None) -> Any:
-        return Declared(_declaration.unwrap(func), frame or sys._getframe(1), instructions, ensure, options).wrapper
+        declared = Declared(_declaration.unwrap(func), frame or sys._getframe(1), instructions, ensure, options)
+        return declared.writing_itself() if write else declared.wrapper
 
     return decorate if func is None else decorate(func, sys._getframe(1))
 
@@ -116,17 +125,18 @@ class Declared:
     ) -> None:
         self.source, self.ensure, self.options = source, ensure, options
         self.instructions = _declaration.instructions_of(source, instructions)
+        self.has_own_instructions, self.writes_itself = instructions is not None, False
         # A class body's or a function's own names, for hints that are written as strings.
         local = {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
         self.names = Names(source.__globals__, local)
         # A type that is defined further down, or is the class that this is a method of, waits for the first call.
         with contextlib.suppress(NameError):
-            self.native = self._compile()
+            self.native = self.compile()
             # These may be large, or hold the program's data.
             local.clear()
         self.wrapper = self._wrap()
 
-    def _compile(self) -> _native.Function:
+    def compile(self) -> _native.Function:
         source = self.source
         returns = compile_hint(source.__annotations__.get("return", str), lambda: self.names)
         return _native.Function(self._name(), source.__module__, self.instructions, returns, self.ensure, self.options)
@@ -137,7 +147,7 @@ class Declared:
     @functools.cached_property
     def native(self) -> _native.Function:
         try:
-            return self._compile()
+            return self.compile()
         except NameError as error:
             raise UnsupportedTypeError(
                 f"the return type of {self.source.__qualname__} isn't defined: {error}\n"
@@ -172,6 +182,21 @@ class Declared:
         wrapper.__thinkfn__ = self
         wrapper.__thunc_instructions__, wrapper.__thunc_function__ = self.instructions, self.source.__qualname__
         return wrapper
+
+    def writing_itself(self) -> Any:
+        from ._write.writer import Writer
+
+        writer, by_model = Writer(self), self.wrapper
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return writer.code(*args, **kwargs) if writer.code else writer.call(by_model, *args, **kwargs)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            return await writer.call_async(by_model, *args, **kwargs)
+
+        self.wrapper = functools.update_wrapper(call_async if is_async(self.source) else call, by_model)
+        self.wrapper.__wrapped__, self.writes_itself = self.source, True
+        return self.wrapper
 
     def _answer(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.native.answer(self.bind_without_self(*args, **kwargs), _scope.current(), INLINE).wait()

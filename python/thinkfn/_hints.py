@@ -75,6 +75,13 @@ def compile_parameters(function: Any, parameters: list[_fields.RecordField]) -> 
     )
 
 
+def compile_calls(function: Any, parameters: list[_fields.RecordField]) -> ReturnType:
+    """The same, for a list of calls."""
+    return _compiling(
+        function, lambda compiler: {"type": "array", "items": compiler.fields(function.__name__, parameters)}
+    )
+
+
 def _compile(hint: Any, names: Names) -> ReturnType:
     return _compiling(hint, lambda compiler: compiler.schema(hint, names))
 

@@ -91,7 +91,7 @@ def _start(
         raise TypeError(f"the first argument must be the function, not a {type(func).__name__}")
     declared = declaration_of(func)
     # The engine calls a declared function itself, with no thread or task for each item.
-    if declared is not None and is_method(declared.source) == hasattr(func, "__self__"):
+    if declared is not None and not declared.writes_itself and is_method(declared.source) == hasattr(func, "__self__"):
         native, func = declared.native, declared.bind_without_self
     else:
         native = None

@@ -61,6 +61,7 @@ conda_program() {
 
 install_temporal() { conda_program temporal 'temporalio-cli ==1.7.0'; }
 
+install_tmux() { command -v tmux || conda_program tmux 'tmux >=3.3'; }
 install_gh() { conda_program gh 'gh ==2.102.0'; }
 install_glab() { conda_program glab 'glab ==1.91.0'; }
 

@@ -32,3 +32,8 @@ pub use catalog::{Access, Environment, at_hand, automatic, built_in, connect};
 pub use home::expand_home;
 pub use limiter::{Limiter, Slot};
 pub use per_process::PerProcess;
+
+/// Nothing of ours leaves a value half changed when it panics, so a poisoned lock is as good as any.
+pub fn locked<T>(shared: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

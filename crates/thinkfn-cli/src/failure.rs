@@ -18,6 +18,8 @@ pub(crate) enum Failure {
     /// What went wrong is already on the screen.
     Reported,
     Interrupted,
+    /// A program that we ran ended with this code.
+    PassedOn(u8),
     /// The reader of our output has all that it wants.
     ClosedPipe,
 }
@@ -31,6 +33,10 @@ impl Failure {
         Self::Failed(Error::new(ErrorKind::Input, format!("couldn't {action} {}: {error}", path.display())))
     }
 
+    pub(crate) fn passing_on(code: u8) -> Outcome {
+        if code == 0 { Ok(()) } else { Err(Self::PassedOn(code)) }
+    }
+
     /// Tells the user, and returns the exit code.
     pub(crate) fn report(self) -> u8 {
         if let Self::Usage(error) | Self::Failed(error) = &self {
@@ -42,6 +48,7 @@ impl Failure {
             Self::Failed(_) | Self::Reported => 1,
             Self::Usage(_) => BAD_USAGE,
             Self::Interrupted => 130,
+            Self::PassedOn(code) => code,
         }
     }
 }

@@ -5,8 +5,10 @@ mod failure;
 mod options;
 mod output;
 mod question;
+mod rust;
 mod table;
 mod text;
+mod watch;
 
 use std::ffi::OsString;
 use std::pin::pin;
@@ -46,6 +48,9 @@ enum Command {
     },
     Resolve(commands::runs::Resolve),
     Crew(commands::crew::Arguments),
+    Watch(commands::watch::Arguments),
+    Run(commands::run::Arguments),
+    Write(commands::write::Arguments),
     #[command(subcommand)]
     Cache(commands::cache::Command),
     Doctor(commands::doctor::Arguments),
@@ -55,14 +60,30 @@ enum Command {
     },
 }
 
-/// What carries the command: the stand-alone program, or the Python package.
-pub struct Host {
+/// What carries the command.
+pub enum Host {
+    /// The stand-alone program.
+    Program,
+    /// The Python package, in this interpreter.
+    Python(OsString),
+}
+
+impl Host {
     /// The command line that starts it again.
-    pub program: Vec<OsString>,
+    fn program(&self) -> Vec<OsString> {
+        match self {
+            Self::Program => vec![std::env::current_exe().map_or_else(|_| "thinkfn".into(), Into::into)],
+            Self::Python(python) => vec![python.clone(), "-m".into(), "thinkfn".into()],
+        }
+    }
+
+    fn python(&self) -> OsString {
+        if let Self::Python(python) = self { python.clone() } else { "python3".into() }
+    }
 }
 
 /// Runs the command, given its name and arguments, and returns the exit code.
-pub fn run(arguments: impl IntoIterator<Item = OsString>, host: Host) -> u8 {
+pub fn run(arguments: impl IntoIterator<Item = OsString>, host: &Host) -> u8 {
     let written: Vec<_> = arguments.into_iter().collect();
     let command = match Arguments::try_parse_from(&written) {
         Ok(arguments) => arguments.command,
@@ -80,7 +101,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, host: Host) -> u8 {
         Command::Resolve(arguments) => commands::runs::resolve(arguments),
         Command::Diff(arguments) => commands::runs::diff(&arguments),
         Command::Undo(arguments) => commands::runs::undo(&arguments),
-        Command::Crew(arguments) => commands::crew::run(&arguments, host.program),
+        Command::Crew(arguments) => commands::crew::run(&arguments, host.program()),
+        Command::Watch(arguments) => commands::watch::run(&arguments, &written, host),
+        Command::Run(arguments) => commands::run::run(&arguments, &written, host),
+        Command::Write(arguments) => commands::write::run(&arguments, host),
         Command::Cache(command) => commands::cache::run(command),
         Command::Doctor(arguments) => commands::doctor::run(arguments),
         Command::Completions { shell } => {

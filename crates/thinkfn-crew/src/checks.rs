@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use thinkfn::dynamic::locked;
 use thinkfn::{ErrorKind, Result};
 
 use crate::config::checks_at;
+use crate::git::at_once;
 use crate::shell::Ran;
 use crate::state::Entry;
 use crate::watch::Watcher;
@@ -37,7 +39,7 @@ impl Run<'_> {
 impl Watcher<'_> {
     /// A receipt for the branch as it is, or why there can be none.
     pub(crate) fn integrate(&self) -> Result<Result<Receipt, String>> {
-        let (run, tip) = (self.run, self.tip()?.0);
+        let (run, tip) = (self.run, locked(&self.last_tip).clone());
         let (plan, earlier) =
             run.journal.look(|state| (state.plan.clone().unwrap_or_default(), state.check_failure.clone()));
         if let Some(failure) = earlier.filter(|failure| failure.commit == tip) {
@@ -68,8 +70,8 @@ impl Round<'_> {
         let failure = |command: &str, output, verdict| {
             Ok(Some(CheckFailure { commit: self.tip.clone(), command: command.to_owned(), output, verdict }))
         };
-        self.go_to(&self.tip)?;
-        if let marked @ [_, ..] = &self.watcher.marked_files(&run.base(), &self.tip)?[..] {
+        let ((), marked) = at_once(|| self.go_to(&self.tip), || self.watcher.marked_files(&run.base(), &self.tip))?;
+        if !marked.is_empty() {
             return failure(
                 "no conflict markers",
                 format!("conflict markers remain in {}", marked.join(", ")),

@@ -139,6 +139,17 @@ impl Git {
     }
 }
 
+/// Starting git takes longer than most of what we ask of it, so questions that don't depend on each other overlap.
+pub(crate) fn at_once<A, B: Send>(
+    one: impl FnOnce() -> Result<A>,
+    other: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
+    std::thread::scope(|threads| {
+        let other = threads.spawn(other);
+        Ok((one()?, other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+    })
+}
+
 fn text_of(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
 }

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use thinkfn::{Error, ErrorKind, Result};
 
 use crate::files::{self, at};
+use crate::news::News;
 use crate::state::{Entry, State};
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
@@ -61,7 +62,11 @@ impl Journal {
                 return Err(Error::new(ErrorKind::Cancelled, format!("the run has been {}", reader.state.phase)));
             }
             let entries = Vec::from_iter(decide(&reader.state)?);
-            reader.append(entries, is_torn).map_err(at(&self.path))
+            let (news, phase) = (News::of(&entries), reader.state.phase);
+            reader.append(entries, is_torn).map_err(at(&self.path))?;
+            news.into_iter()
+                .for_each(|news| news.tell(&files::name_of(&self.path.with_file_name("")), &reader.state, phase));
+            Ok(())
         };
         let changed = { change }();
         reader.file.unlock().map_err(at(&self.path)).and(changed)

@@ -23,6 +23,7 @@ mod job;
 mod journal;
 mod logs;
 mod merge;
+mod news;
 mod plan;
 mod planning;
 mod prompts;

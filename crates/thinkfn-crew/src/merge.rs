@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::PoisonError;
 
 use thinkfn::Result;
+use thinkfn::dynamic::locked;
 
 use crate::Stage;
 use crate::state::{Progress, Work};
@@ -30,7 +30,7 @@ impl Watcher<'_> {
     }
 
     pub(crate) fn merge(&self, Work { task, progress, .. }: &Work) -> Result<Merge> {
-        let _one_at_a_time = self.merging.lock().unwrap_or_else(PoisonError::into_inner);
+        let _one_at_a_time = locked(&self.merging);
         let (git, commit) = (&self.worktrees.git, progress.commit.as_deref().unwrap_or_default());
         let (tip, checked_out) = self.tip()?;
         let tree = if tip == progress.start {
@@ -53,6 +53,7 @@ impl Watcher<'_> {
             }
             None => git.run(&["update-ref", "-m", &message, &self.run.branch_ref(), &merged, &tip])?,
         };
+        *locked(&self.last_tip) = merged;
         Ok(Merge::Made)
     }
 
@@ -60,6 +61,7 @@ impl Watcher<'_> {
     /// whether it didn't.
     pub(crate) fn reconcile(&self) -> Result<bool> {
         let tip = self.tip()?.0;
+        tip.clone_into(&mut locked(&self.last_tip));
         if self.run.journal.look(|state| state.work.iter().all(|work| work.progress.commit.is_none())) {
             return Ok(false);
         }

@@ -7,7 +7,7 @@ use thinkfn::dynamic::create_state_folder;
 use thinkfn::{Error, ErrorKind, Result};
 
 use crate::files::at;
-use crate::git::Git;
+use crate::git::{Git, at_once};
 
 pub(crate) struct Repository {
     pub(crate) root: PathBuf,
@@ -27,15 +27,16 @@ impl Repository {
         })?;
         let (root, shared) = places.split_once('\n').unwrap_or_default();
         let mut git = Git::new(root.as_ref());
+        let (tracked_state, listed) =
+            at_once(|| git.run(&["ls-files", "--", ":(icase).thinkfn"]), || git.list(&["config", "--list", "-z"]))?;
         // State that came with a clone would say that its own commands had been approved.
-        if !git.run(&["ls-files", "--", ":(icase).thinkfn"])?.is_empty() {
+        if !tracked_state.is_empty() {
             return Err(Error::new(
                 ErrorKind::Config,
                 "the repository tracks .thinkfn, where the crew keeps its state",
             )
             .with_hint("remove it with `git rm -r .thinkfn`"));
         }
-        let listed = git.list(&["config", "--list", "-z"])?;
         let pairs = listed.iter().map(|setting| setting.split_once('\n').unwrap_or((setting, "true")));
         let settings: HashMap<_, _> = pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         for (name, fallback) in [("user.name", "thinkfn"), ("user.email", "thinkfn@localhost")] {

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use jiff::Timestamp;
+use thinkfn::dynamic::locked;
 use thinkfn::dynamic::text::abridge;
 use thinkfn::{Error, ErrorKind, Result};
 
 use crate::agent::{Duty, Order};
 use crate::files;
+use crate::git::at_once;
 use crate::job::{Ending, Life};
 use crate::merge::Merge;
 use crate::prompts::{BLOCKED_NOTES, Prompt};
@@ -55,11 +57,11 @@ impl Watcher<'_> {
 
     fn perform(&self, work: &Work, worktree: usize) -> Result<()> {
         let (id, job) = (&work.task.id, self.run.job_of(work));
-        self.worktrees.hand_over(worktree);
         let _pane = match job.life() {
             Life::Unstarted => self.start(work, worktree).map(|()| self.herdr.pane(id))?,
             Life::Alive | Life::Ended(_) => None,
         };
+        self.worktrees.hand_over(worktree);
         let ending = self.run.crew.wait(&job, || self.unless_leaving())?;
         if ending == Ending::Killed && work.progress.stage == Stage::Running && work.progress.setbacks < MAX_RESTARTS {
             return self.run.update(id, |progress| {
@@ -75,7 +77,7 @@ impl Watcher<'_> {
         let (runner, prompt) = if work.progress.stage == Stage::Resolving {
             (&self.config.integrator, Prompt::resolver(self.config, &run.id, work, self.begin_merge(work, worktree)?))
         } else {
-            let start = self.tip()?.0;
+            let start = locked(&self.last_tip).clone();
             self.worktrees.check_out(worktree, Some(&run.task_branch(id)), &start)?;
             run.update(id, |progress| progress.start = start)?;
             self.furnish(worktree, &job.log())?;
@@ -145,10 +147,10 @@ impl Watcher<'_> {
     /// Makes what is committed in the worktree the task's work, if it is a real change to what the task started from.
     fn accept(&self, Work { task, progress, .. }: &Work, worktree: usize) -> Result<()> {
         let (git, start) = (self.worktrees.git_in(worktree), &progress.start);
-        let status = git.status()?;
-        let range = format!("{start}..{}", status.head);
+        let range = format!("{start}..HEAD");
         let log =
-            git.list(&["log", "-z", "--boundary", "--no-show-signature", "--format=%m %H %T %B", &range, "--"])?;
+            || git.list(&["log", "-z", "--boundary", "--no-show-signature", "--format=%m %H %T %B", &range, "--"]);
+        let (status, log) = at_once(|| git.status(), log)?;
         let commits: Vec<[&str; 4]> =
             log.iter().filter_map(|record| Vec::from_iter(record.splitn(4, ' ')).try_into().ok()).collect();
         let tree_of =
@@ -168,7 +170,7 @@ impl Watcher<'_> {
         {
             return Err(unfit(format!("conflict markers remain in {}", marked.join(", "))));
         }
-        self.refuse_copied_files(&range)?;
+        self.refuse_copied_files(&format!("{start}..{}", status.head))?;
 
         let messages = commits.iter().rev().filter(|[mark, ..]| *mark != "-").map(|[.., message]| message.trim());
         let summary = abridge(&messages.collect::<Vec<_>>().join("\n"), MAX_SUMMARY_BYTES).into_owned();

@@ -26,6 +26,8 @@ pub(crate) struct Watcher<'a> {
     pub(crate) worktrees: Worktrees<'a>,
     pub(crate) herdr: Herdr<'a>,
     pub(crate) merging: Mutex<()>,
+    /// The branch as it was last seen, which has every task that the journal says is merged.
+    pub(crate) last_tip: Mutex<String>,
     pub(crate) survey: OnceLock<Option<String>>,
     pub(crate) copied: OnceLock<Result<Vec<String>>>,
     is_leaving: AtomicBool,
@@ -101,6 +103,7 @@ impl<'a> Watcher<'a> {
             worktrees: Worktrees::new(run, lock),
             herdr: Herdr::new(run),
             merging: Mutex::default(),
+            last_tip: Mutex::default(),
             survey: OnceLock::new(),
             copied: OnceLock::new(),
             is_leaving: AtomicBool::new(false),

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use thinkfn::backend::Question;
 use thinkfn::dynamic::json::Value;
-use thinkfn::dynamic::{FrontEnd, Shape, ask, stream};
+use thinkfn::dynamic::{FrontEnd, Shape, ask, checked_again, stream};
 use thinkfn::{Answer, Client, Error, ErrorKind, Probabilities, Settings, Streamed, Verdict};
 
 use crate::errors::{self, raise};
@@ -31,6 +31,11 @@ impl ReturnType {
     #[new]
     fn new(hint: Py<PyAny>, schema: &Bound<'_, PyAny>, builders: Vec<Builder>) -> PyResult<Self> {
         Ok(Self { hint, shape: Arc::new(Shape::compile(inputs::json(schema)?).map_err(raise)?), builders })
+    }
+
+    /// The object for a value that has been checked once already.
+    fn load(&self, py: Python<'_>, json: &str) -> Outcome {
+        checked_again(&self.shape, json).and_then(|value| values::build(py, &value, &self.builders)).map_err(raise)
     }
 }
 

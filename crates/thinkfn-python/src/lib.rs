@@ -17,10 +17,12 @@ mod map;
 mod promise;
 mod runs;
 mod scope;
+mod spans;
 mod temporal;
 mod testing;
 mod tools;
 mod values;
+mod write;
 
 use pyo3::prelude::*;
 
@@ -51,9 +53,14 @@ mod _native {
     #[pymodule_export]
     use crate::scope::{Budget, Scope};
     #[pymodule_export]
+    use crate::spans::send_spans_to;
+    #[pymodule_export]
     use crate::temporal::temporal;
     #[pymodule_export]
     use crate::testing::{Script, is_called, set_fake, to_json};
+
+    #[pymodule_export]
+    use crate::write::{SourceFile, start_write};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -65,9 +72,13 @@ mod _native {
     }
 
     #[pyfunction]
+    fn printable(text: &str) -> String {
+        thinkfn::dynamic::text::printable(text).into_owned()
+    }
+
+    #[pyfunction]
     fn run_command(py: Python<'_>, arguments: Vec<std::ffi::OsString>, python: std::ffi::OsString) -> u8 {
-        let host = thinkfn_cli::Host { program: vec![python, "-m".into(), "thinkfn".into()] };
-        py.detach(|| thinkfn_cli::run(arguments, host))
+        py.detach(|| thinkfn_cli::run(arguments, &thinkfn_cli::Host::Python(python)))
     }
 }
 

@@ -85,6 +85,11 @@ pub(crate) fn replace(path: &Path, draft: &Path, bytes: &[u8], mode: Option<u32>
     Ok(())
 }
 
+/// Puts the whole of `bytes` in place of a file's content, or else leaves it as it was.
+pub fn replace_keeping_mode(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(path, &draft_for(path), bytes, Some(path.metadata()?.mode() & 0o7777))
+}
+
 fn fill(mut draft: File, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
     draft.write_all(bytes)?;
     if let Some(mode) = mode {

@@ -15,11 +15,11 @@ mod tools;
 mod tree;
 mod workspace;
 
-pub use changes::{Changes, Undone};
-pub use files::private_folder;
+pub use changes::{Changes, Undone, unified_diff};
+pub use files::{private_folder, replace_keeping_mode};
 pub use instructions::instructions_in;
 pub use intent::{Announce, Fate, Intent, Replacement};
-pub use sandbox::{Enforcer, Sandbox};
+pub use sandbox::{Cell, Enforcer, Sandbox};
 pub use seen::{Seen, Sight};
 pub use text::encoding_of;
 pub use workspace::{Acted, Command, Denial, Options, Workspace};

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use thinkfn_backends::{PerProcess, Question, Reply, Request, Stop};
 use thinkfn_core::json::Value;
@@ -9,6 +10,7 @@ use thinkfn_core::text::{abridge, count, printable};
 use thinkfn_core::{Framing, Lowered, Shape, prompt};
 
 use crate::delivery::Delivery;
+use crate::events::CallWatch;
 use crate::memory::Memory;
 use crate::settings::{Resolved, Route};
 use crate::shared::Flight;
@@ -67,7 +69,7 @@ pub async fn ask<T>(
     let question = Arc::new(question);
     let scope = Scope::current();
     let memory = Memory::new(&settings, &question, &scope)?;
-    let account = Account::new(&settings, &question);
+    let (account, watch) = (Account::new(&settings, &question), CallWatch::new(&question));
     let mut asking = Asking {
         settings: &settings,
         question: &question,
@@ -76,10 +78,13 @@ pub async fn ask<T>(
         flights: Vec::new(),
         is_journalled: false,
         account,
+        watch,
         accept,
     };
     let outcome = scope.unless_cancelled(asking.recall_or_ask()).await;
-    asking.account.finish(outcome)
+    let Asking { mut account, mut watch, .. } = asking;
+    watch.end(outcome.as_ref().map(|(_, value)| value), account.source, account.model(), account.usage);
+    account.finish(outcome)
 }
 
 struct Asking<'a, Accept> {
@@ -92,6 +97,7 @@ struct Asking<'a, Accept> {
     /// Whether the last reply was recorded in the durable job as it arrived.
     is_journalled: bool,
     account: Account<'a>,
+    watch: CallWatch<'a>,
     accept: Accept,
 }
 
@@ -105,6 +111,7 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
         }
         let routes = self.settings.routes()?;
         routes.iter().take(1).for_each(|route| self.account.asks(route));
+        self.watch.asks(routes.first());
         let (checked, route, source) = match self.memory.recall(&routes, check)? {
             Some((recalled, source)) => {
                 self.account.recalled(source, recalled.model);
@@ -128,6 +135,7 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
     async fn each_model<'r>(&mut self, routes: &'r [Route]) -> Result<((T, Value), &'r Route)> {
         for (position, route) in routes.iter().enumerate() {
             self.account.asks(route);
+            self.watch.asks(Some(route));
             let has_fallback = position + 1 < routes.len();
             if !self.question.attachments.is_empty() && !route.backend.takes_attachments() {
                 return Err(Error::new(
@@ -147,8 +155,13 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
         let mut retries_left = if route.backend.reads_prompt() { self.settings.retries() } else { 0 };
         let mut last = None;
         loop {
-            let (reply, framing) = self.reply(route, last.as_ref(), has_fallback).await?;
-            let problem = match self.judge(&reply, framing) {
+            let began = Instant::now();
+            let replied = self.reply(route, last.as_ref(), has_fallback).await;
+            let took = began.elapsed();
+            let (reply, framing) = replied.inspect_err(|error| self.watch.attempted(route, took, None, Some(error)))?;
+            let judged = self.judge(&reply, framing);
+            self.watch.attempted(route, took, Some(&reply.text), judged.as_ref().err());
+            let problem = match judged {
                 Ok(accepted) => {
                     self.account.accepted(reply);
                     return Ok(accepted);

@@ -27,6 +27,7 @@ mod call;
 mod client;
 mod delivery;
 mod doctor;
+mod events;
 mod input;
 mod map;
 mod memory;
@@ -45,6 +46,8 @@ pub mod testing;
 mod trace;
 #[cfg(unix)]
 mod unix;
+#[cfg(feature = "agents")]
+mod write;
 
 pub use schemars;
 pub use thinkfn_backends::{Attachment, Effort, Probabilities, Secret};
@@ -112,21 +115,23 @@ pub mod backend {
 /// release.
 #[doc(hidden)]
 pub mod dynamic {
-    pub use thinkfn_backends::{FrontEnd, built_in, runtime};
+    pub use thinkfn_backends::{FrontEnd, built_in, locked, runtime};
     pub use thinkfn_core::{Framing, Path, Problems, Shape, json, prompt, text, type_syntax};
 
     #[cfg(feature = "agents")]
     pub use {
-        crate::agent::{Assignment, Dialogue, Identity, Launch, Watch},
+        crate::agent::{Assignment, Dialogue, Identity, Launch, Watch, agents_folder, is_being_recorded, target_of},
         crate::call::shape_of,
         crate::prepared::{Prepared, as_json, checked_again, input_as_json, read_value},
         crate::state::create_folder as create_state_folder,
+        crate::write::{Case, Draft, Language, SourceFile, Trial, Writing},
         thinkfn_core::agent::Outcome,
         thinkfn_workspace::{Changes, encoding_of},
     };
 
     pub use crate::ask::ask;
     pub use crate::doctor::{AgentBackend, BackendState, Diagnosis, Setting, backend_for_agents, diagnose};
+    pub use crate::events::{Events, Line};
     pub use crate::input::{MAX_INPUT_BYTES, canonical_order};
     pub use crate::settings::parse_settings_file;
     pub use crate::streaming::stream;

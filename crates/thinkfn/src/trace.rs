@@ -22,7 +22,7 @@ pub(crate) struct Account<'a> {
     model: Option<String>,
     pub(crate) rejected: Vec<Rejected>,
     accepted: Option<Reply>,
-    source: Source,
+    pub(crate) source: Source,
     /// An agent's replies.
     pub(crate) turns: Vec<String>,
     pub(crate) usage: Usage,

@@ -7,7 +7,7 @@ use clap::{Args, Parser, ValueEnum};
 use thinkfn::agent::{History, McpServer, Protocol, Report, Sandbox, presets};
 use thinkfn::dynamic::json::Value;
 use thinkfn::dynamic::text::{abridge, count};
-use thinkfn::dynamic::{Assignment, Identity, Launch, Watch};
+use thinkfn::dynamic::{Assignment, Identity, Launch, Watch, target_of};
 use thinkfn::{Agent, Client};
 
 use super::cache::age;
@@ -186,8 +186,7 @@ impl Arguments {
 pub(super) fn show(event: &Value) {
     let first_line = |text: &str| abridge(text.lines().next().unwrap_or_default(), 110).into_owned();
     let (tool, result) = (event["tool"].as_str().unwrap_or("reply"), event["result"].to_text());
-    let subject = ["command", "pattern", "path", "note"].iter().find_map(|name| event["args"][name].as_str());
-    let subject = subject.map(|subject| format!(" {}", first_line(subject))).unwrap_or_default();
+    let subject = target_of(&event["args"]).map(|subject| format!(" {}", first_line(subject))).unwrap_or_default();
     match event["event"].as_str().unwrap_or_default() {
         "step" if result.starts_with("error: ") || !matches!(tool, "list" | "read" | "search" | "write" | "edit") => {
             output::note(&format!("{:>3}  {tool}{subject}: {}", event["n"].to_text(), first_line(&result)));

@@ -4,4 +4,7 @@ pub(crate) mod call;
 pub(crate) mod crew;
 pub(crate) mod doctor;
 pub(crate) mod map;
+pub(crate) mod run;
 pub(crate) mod runs;
+pub(crate) mod watch;
+pub(crate) mod write;

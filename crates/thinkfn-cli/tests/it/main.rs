@@ -7,6 +7,7 @@ mod call;
 mod files;
 mod map;
 mod settings;
+mod watch;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -81,7 +81,7 @@ async fn cancelling_stops_the_request_to_the_model() {
 async fn a_map_over_three_workers_completes_when_one_is_killed() {
     let cluster = Cluster::start(Script { forget: true, ..echo() }).await;
     let [first, _second, _third] = ["one", "two", "three"].map(|host| cluster.worker(host));
-    let rows: Vec<_> = (0..2500).map(|row| format!("row-{row}")).collect();
+    let rows: Vec<_> = (0..2500).map(|row| json!({"message": format!("row-{row}")})).collect();
     let map = cluster.runtime.map::<u32>(&TaskId::new("order_number", "1", "pool"), &rows, "rows").await.unwrap();
     until(async || cluster.model.seen().count > 600).await;
     drop(first);
@@ -98,7 +98,7 @@ impl Double {
     #[run]
     async fn run(context: &mut WorkflowContext<Self>, message: String) -> WorkflowResult<u32> {
         let (task, deadline) = (TaskId::new("order_number", "1", "pool"), Duration::from_secs(60));
-        Ok(2 * execute_task::<u32, _>(context, QUEUE, &task, &message, "child", deadline).await?)
+        Ok(2 * execute_task::<u32, _>(context, QUEUE, &task, &json!({"message": message}), "child", deadline).await?)
     }
 }
 

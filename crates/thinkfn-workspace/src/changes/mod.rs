@@ -10,4 +10,4 @@ mod watcher;
 pub(crate) use self::content::{Change, Content};
 pub(crate) use self::ledger::Ledger;
 pub(crate) use self::survey::Survey;
-pub use self::undo::{Changes, Undone};
+pub use self::undo::{Changes, Undone, unified_diff};

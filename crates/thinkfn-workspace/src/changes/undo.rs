@@ -133,16 +133,28 @@ fn restore(path: &Path, content: &Content) -> io::Result<()> {
     }
 }
 
+/// What changing a file's content would do.
+pub fn unified_diff(name: &str, before: &[u8], after: &[u8]) -> String {
+    let [before, after] = [before, after].map(|bytes| Content::File { mode: 0, bytes: bytes.into() });
+    diff_of(name, &before, &after)
+}
+
 fn diff(change: &Change) -> String {
-    let name = change.path.to_string_lossy();
+    if change.is_ignored {
+        String::new()
+    } else {
+        diff_of(&change.path.to_string_lossy(), &change.before, &change.after)
+    }
+}
+
+fn diff_of(name: &str, before: &Content, after: &Content) -> String {
     let label = |side: &str, content: &Content| match content {
         Content::Absent => "/dev/null".to_owned(),
         // As git does, so that `patch` can tell where the name ends.
         _ => format!("{side}/{name}{}", if name.contains(' ') { "\t" } else { "" }),
     };
-    let (from, to) = (label("a", &change.before), label("b", &change.after));
-    match (text_of(&change.before), text_of(&change.after)) {
-        _ if change.is_ignored => String::new(),
+    let (from, to) = (label("a", before), label("b", after));
+    match (text_of(before), text_of(after)) {
         (Some(before), Some(after)) if before != after => {
             // The library's own splitting would end a line at a lone carriage return, which no patch tool does.
             let [before, after] = [&before, &after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());

@@ -1,7 +1,7 @@
 //! Running a run's commands, one at a time.
 
 pub(crate) mod line;
-mod process;
+pub(crate) mod process;
 
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -67,9 +67,10 @@ impl Shell {
             Some(confinement) => confinement.command(program, invocation.folder)?,
             None => (Command::new(program), Custody::Group),
         };
-        let from_sandbox: Vec<_> =
-            command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
-        command.args(arguments).current_dir(invocation.folder).env_clear().envs(from_sandbox);
+        if confinement.is_none() {
+            command.env_clear();
+        }
+        command.args(arguments).current_dir(invocation.folder);
         // Python tells a changed source by its size and its time in whole seconds, which a quick edit can leave the same.
         command.env("PYTHONDONTWRITEBYTECODE", "1");
         command.envs(workspace.options.environment.iter().cloned());

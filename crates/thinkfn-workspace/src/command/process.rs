@@ -25,14 +25,14 @@ pub(crate) enum Custody {
     Own,
 }
 
-pub(super) struct Ended {
+pub(crate) struct Ended {
     /// None if it was stopped.
-    pub(super) exit_code: Option<i32>,
-    pub(super) output: String,
-    pub(super) took: Duration,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) output: String,
+    pub(crate) took: Duration,
 }
 
-pub(super) fn run(
+pub(crate) fn run(
     mut command: Command,
     custody: Custody,
     limit: Duration,

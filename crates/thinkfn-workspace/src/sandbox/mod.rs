@@ -1,6 +1,7 @@
 //! The sandbox: one [`Policy`] is derived from the rules for each command, and a thin enforcer holds the command to it.
 
 mod builds;
+mod cell;
 mod confinement;
 mod git;
 mod home;
@@ -17,6 +18,7 @@ use std::sync::OnceLock;
 use thinkfn_core::{Error, ErrorKind, Result};
 
 pub(crate) use self::builds::is_build_folder;
+pub use self::cell::Cell;
 pub(crate) use self::confinement::Confinement;
 pub(crate) use self::home::credential_stores;
 use self::policy::Policy;
@@ -83,7 +85,7 @@ impl Enforcer {
         static FOUND: [OnceLock<Option<String>>; Enforcer::ALL.len()] = [const { OnceLock::new() }; _];
         let attempt = || {
             let (mut command, _) = self.command(&Policy::default(), "/bin/sh", Path::new("/"))?;
-            match command.args(["-c", ":"]).env_clear().output()? {
+            match command.args(["-c", ":"]).output()? {
                 output if output.status.success() => Ok(()),
                 output => Err(std::io::Error::other(format!("a trial command ended with {}", output.status))),
             }
@@ -91,17 +93,19 @@ impl Enforcer {
         FOUND[self as usize].get_or_init(|| attempt().err().map(|error| error.to_string())).as_deref()
     }
 
-    /// A command that runs `program` under the policy, and is yet to be given its arguments.
+    /// A command that runs `program` under the policy, and is yet to be given its arguments and any variables.
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "only mounts make the folder stale"))]
     fn command(self, policy: &Policy, program: &str, folder: &Path) -> std::io::Result<(Command, Custody)> {
-        match self {
+        let (mut command, custody) = match self {
             #[cfg(target_os = "linux")]
-            Self::Namespaces => Ok((linux::in_namespaces(policy, program, folder)?, Custody::Own)),
+            Self::Namespaces => (linux::in_namespaces(policy, program, folder)?, Custody::Own),
             #[cfg(target_os = "linux")]
-            Self::Landlock => Ok((linux::under_landlock(policy, program)?, Custody::Group)),
+            Self::Landlock => (linux::under_landlock(policy, program)?, Custody::Group),
             #[cfg(not(target_os = "linux"))]
-            Self::Namespaces | Self::Landlock => Err(std::io::Error::other("only Linux has it")),
-            Self::Seatbelt => Ok((seatbelt::command(policy, program), Custody::Group)),
-        }
+            Self::Namespaces | Self::Landlock => return Err(std::io::Error::other("only Linux has it")),
+            Self::Seatbelt => (seatbelt::command(policy, program), Custody::Group),
+        };
+        command.env_clear();
+        Ok((command, custody))
     }
 }

@@ -20,6 +20,7 @@ use super::record::as_value;
 use super::replay::Recorded;
 use super::toolbox::{Bench, Toolbox};
 use super::{Agent, Dialogue, Identity, Launch, Run, State, Watch};
+use crate::events::RunWatch;
 use crate::recordings::{self, Recording};
 use crate::settings::Resolved;
 use crate::store::runs::Claims;
@@ -70,6 +71,7 @@ impl Agent {
             question: &question,
             folder: Folder::of(self, &settings)?,
             account: Account::new(&settings, &question),
+            events: RunWatch::new(self.name(), &question),
             replies: Vec::new(),
             task,
             watch: assignment.watch.clone(),
@@ -96,6 +98,7 @@ pub(super) struct Driver<'a> {
     pub(super) task: String,
     pub(super) folder: Folder,
     pub(super) watch: Watch,
+    pub(super) events: RunWatch,
     account: Account<'a>,
     replies: Vec<Recorded>,
     began: Instant,
@@ -144,12 +147,10 @@ impl Driver<'_> {
             };
             effect = exchange.engine.handle(event);
             self.watch.edit().steps = exchange.engine.replies();
-            exchange
-                .engine
-                .take_steps()
-                .into_iter()
-                .filter(|_| self.is_live)
-                .for_each(|step| self.watch.emit_step(step));
+            for step in exchange.engine.take_steps().into_iter().filter(|_| self.is_live) {
+                self.events.step(&step);
+                self.watch.emit_step(step);
+            }
         }
         if let (Some(recording), Source::Model(speaker)) = (recording, &exchange.source) {
             let replies = serde_json::value::to_raw_value(&self.replies).ok();
@@ -182,8 +183,10 @@ impl Driver<'_> {
                 }
                 bench.journal.set_speaker(signature)?;
                 self.account.asks(speaker.route());
-                let mut usage = Usage::default();
+                let (mut usage, replied) =
+                    (Usage::default(), self.events.asks(self.question, exchange.engine.replies() + 1, speaker.route()));
                 let event = speaker.ask(&exchange.engine, self.settings, self.question, &self.watch, &mut usage).await;
+                replied(event.as_ref().err(), usage);
                 self.account.usage += usage;
                 self.watch.edit().usage += usage;
                 self.journalled(bench, event?, usage)?
@@ -209,7 +212,15 @@ impl Driver<'_> {
             self.go_live(bench)?;
         }
         let (own, seen) = (&exchange.tools, &exchange.seen);
-        let toolbox = Toolbox { agent: self.agent, folder: &self.folder, question: self.question, own, seen, bench };
+        let toolbox = Toolbox {
+            agent: self.agent,
+            folder: &self.folder,
+            question: self.question,
+            own,
+            seen,
+            bench,
+            events: &self.events,
+        };
         toolbox.outcomes(actions, progress).await.map(Event::Acted)
     }
 
@@ -233,7 +244,7 @@ impl Driver<'_> {
         } else if outcome.is_ok() && !self.is_live {
             self.account.recalled(crate::Source::Journal, None);
         }
-        self.close(outcome.as_ref().map(|(_, value)| value).map_err(Error::message));
+        self.close(outcome.as_ref().map(|(_, value)| value));
         let (report, name) = (self.watch.report(), self.question.name.as_deref().unwrap_or_default());
         match (self.account.finish(outcome), report) {
             (Ok(answer), report) => Ok(Run { value: answer.value, report: report.unwrap_or_default() }),
@@ -245,14 +256,15 @@ impl Driver<'_> {
     }
 
     /// Stops the tools, and ends the record.
-    fn close(&mut self, outcome: Result<&Value, &str>) {
-        let Some(bench) = self.bench.take() else { return };
+    fn close(&mut self, ended: Result<&Value, &Error>) {
+        let (Some(bench), outcome) = (self.bench.take(), ended.map_err(Error::message)) else { return };
         bench.close();
         let report = {
             let mut report = self.watch.edit();
             (report.seconds, report.error) = (self.began.elapsed().as_secs_f64(), outcome.err().map(str::to_owned));
             report.clone()
         };
+        self.events.end(ended, &report);
         // If this fails, the run shows as interrupted, and resuming it sets that right.
         let _ = bench.journal.set_state(self.ending, outcome.err());
         if self.is_live {
@@ -280,7 +292,7 @@ impl Driver<'_> {
 
 impl Drop for Driver<'_> {
     fn drop(&mut self) {
-        self.close(Err("the run was cancelled"));
+        self.close(Err(&Error::new(ErrorKind::Cancelled, "the run was cancelled")));
     }
 }
 

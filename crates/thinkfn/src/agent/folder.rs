@@ -34,6 +34,11 @@ fn of_all_agents(settings: &Resolved<'_>) -> Result<(PathBuf, PathBuf)> {
     Ok((if chosen.is_some() { top.clone() } else { top.join("agents") }, top))
 }
 
+/// The folder that has a folder for each of this client's agents.
+pub fn agents_folder(client: &Client) -> Result<PathBuf> {
+    of_all_agents(&Resolved::new(client, &crate::Settings::new())?).map(|(all, _)| all)
+}
+
 /// Where a run's changes are kept, given its record.
 pub(super) fn changes_of(session: &Path) -> PathBuf {
     session.with_extension("changes")

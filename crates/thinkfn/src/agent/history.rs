@@ -103,7 +103,7 @@ impl State {
 
     fn of(run: &Row) -> Self {
         match Self::ALL.into_iter().find(|state| state.name() == run.state) {
-            Some(Self::Running) if identity::is_owned(&run.session) => Self::Running,
+            Some(Self::Running) if identity::is_being_recorded(&run.session) => Self::Running,
             Some(Self::Running) | None => Self::Interrupted,
             Some(state) => state,
         }
@@ -211,7 +211,7 @@ impl History {
                 State::Interrupted => run.job.is_none() && self.launch(&run.id)?.is_none(),
                 State::Running | State::NeedsAttention => false,
             };
-            if is_over && !identity::is_owned(&run.session) {
+            if is_over && !identity::is_being_recorded(&run.session) {
                 runs::remove(&self.0, run.number)?;
                 let _ = (std::fs::remove_dir_all(folder::changes_of(&run.session)), std::fs::remove_file(&run.session));
                 removed += 1;

@@ -180,6 +180,7 @@ pub(super) fn own(run: &Row) -> Result<File> {
         .with_hint("wait for it to end, or stop the process that has it"))
 }
 
-pub(super) fn is_owned(session: &Path) -> bool {
+/// Whether some process has the run whose record this is.
+pub fn is_being_recorded(session: &Path) -> bool {
     File::open(session).is_ok_and(|session| matches!(session.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

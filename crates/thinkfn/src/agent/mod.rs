@@ -48,15 +48,18 @@ pub use self::dialogue::Dialogue;
 pub use self::driver::Assignment;
 use self::folder::Folder;
 #[doc(hidden)]
+pub use self::folder::agents_folder;
+#[doc(hidden)]
 pub use self::history::Launch;
 pub use self::history::{History, PastRun, Resolution, State};
 #[doc(hidden)]
-pub use self::identity::Identity;
+pub use self::identity::{Identity, is_being_recorded};
 #[cfg(feature = "mcp")]
 pub use self::mcp::McpServer;
 #[doc(hidden)]
-pub use self::record::Watch;
+pub use self::record::{Watch, target_of};
 pub use self::report::{Report, Run};
+pub(crate) use self::surroundings::{hidden_from_commands, usual_variables};
 pub use self::task::{Conversation, Task};
 pub use self::tool::Tool;
 use crate::settings::Resolved;

@@ -108,6 +108,7 @@ impl<'a> Driver<'a> {
             followed: exchange.setup.followed.iter().map(|(name, _)| name.clone()).collect(),
             ..Report::default()
         };
+        self.events.start(agent.name(), question, &self.watch.edit(), matches!(exchange.source, Source::Recording(_)));
         if self.is_live {
             self.emit_start(&exchange, &bench, changed_from);
         }

@@ -72,6 +72,11 @@ impl Watch {
     }
 }
 
+/// What a tool was used on, given its arguments.
+pub fn target_of(arguments: &Value) -> Option<&str> {
+    ["command", "pattern", "path", "note"].iter().find_map(|name| arguments[name].as_str())
+}
+
 pub(super) fn as_value(value: &impl Serialize) -> Value {
     json::parse(&serde_json::to_string(value).unwrap_or_default(), Syntax::Strict).unwrap_or(Value::Null)
 }

@@ -11,6 +11,7 @@ use thinkfn_workspace::{Options, Seen, instructions_in};
 use super::Agent;
 use super::folder::{self, Folder};
 use crate::Client;
+use crate::events::Events;
 use crate::settings::Resolved;
 
 /// The variables that commands get. They say where things are, and hold no secret.
@@ -40,8 +41,24 @@ fn variable(client: &Client, name: &str) -> Option<OsString> {
     client.surroundings().get(name).map(Into::into).or_else(|| std::env::var_os(name))
 }
 
-pub(super) fn usual_variables(client: &Client) -> Vec<(OsString, OsString)> {
+pub(crate) fn usual_variables(client: &Client) -> Vec<(OsString, OsString)> {
     PASSED_ON.iter().filter_map(|name| Some((name.into(), variable(client, name)?))).collect()
+}
+
+/// Our own state, and the stores of credentials that aren't in their usual places.
+pub(crate) fn hidden_from_commands(settings: &Resolved<'_>) -> Vec<PathBuf> {
+    let moved = MOVED_STORES.iter().filter_map(|(name, below)| {
+        let folder = variable(settings.client, name).filter(|path| !path.is_empty())?;
+        Some(PathBuf::from(folder).join(below).components().collect())
+    });
+    let chosen = [settings.get(|settings| &settings.agents_dir), settings.get(|settings| &settings.trace)];
+    let ours = chosen
+        .into_iter()
+        .flatten()
+        .cloned()
+        .chain([settings.state_folder()])
+        .chain(Events::current().map(|events| events.path()));
+    ours.chain(moved).filter_map(|path| std::path::absolute(path).ok()).collect()
 }
 
 pub(super) fn workspace(
@@ -52,12 +69,6 @@ pub(super) fn workspace(
     seen: Seen,
 ) -> Options {
     let (options, client) = (&agent.0.options, settings.client);
-    let moved = MOVED_STORES.iter().filter_map(|(name, below)| {
-        Some(PathBuf::from(variable(client, name).filter(|path| !path.is_empty())?).join(below).components().collect())
-    });
-    let ours = [folder.top.clone(), settings.state_folder()]
-        .into_iter()
-        .chain(settings.get(|settings| &settings.trace).cloned());
     let environment: BTreeMap<_, _> = usual_variables(client).into_iter().chain(options.environment.clone()).collect();
     Options {
         root: options.workdir.clone(),
@@ -66,7 +77,7 @@ pub(super) fn workspace(
         environment: environment.into_iter().collect(),
         home: variable(client, "HOME").map(PathBuf::from).or_else(std::env::home_dir),
         command_timeout: options.command_timeout,
-        private: ours.chain(moved).filter_map(|path| std::path::absolute(path).ok()).collect(),
+        private: hidden_from_commands(settings),
         baseline: folder.path.join("baseline"),
         changes: folder::changes_of(session),
         seen,

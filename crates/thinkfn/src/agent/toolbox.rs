@@ -14,6 +14,7 @@ use thinkfn_workspace::{Acted, Fate, Seen, Workspace};
 use super::folder::Folder;
 use super::journal::{Entry, Intent, Journal, Progress};
 use super::{Agent, Approval, Denial, Tool, Watch};
+use crate::events::RunWatch;
 use crate::{Error, ErrorKind, Result};
 
 /// What the threads that use the built-in tools share with the run.
@@ -77,6 +78,7 @@ pub(super) struct Toolbox<'a> {
     pub(super) own: &'a [Tool],
     pub(super) seen: &'a Seen,
     pub(super) bench: &'a Arc<Bench>,
+    pub(super) events: &'a RunWatch,
 }
 
 impl Toolbox<'_> {
@@ -95,7 +97,10 @@ impl Toolbox<'_> {
                 .flatten()
             {
                 Some(acted) => self.bench.noted(acted),
-                None => self.carry_out(action, *was_begun).await?,
+                None => {
+                    let step = self.bench.watch.edit().steps;
+                    self.events.tool(step, action, self.carry_out(action, *was_begun)).await?
+                }
             };
             let outcome = acted.outcome.clone();
             self.bench.journal.append(&Entry::Receipt(position, Box::new(acted))).map(|()| outcome)

@@ -10,6 +10,7 @@ use super::Map;
 #[cfg(feature = "progress")]
 use super::progress::Bar;
 use super::window::Window;
+use crate::events::MapWatch;
 use crate::scope::Scoped;
 use crate::{Budget, Error, ErrorKind, Result, Scope, Usage};
 
@@ -30,6 +31,7 @@ pub struct MapStream<I, F, Work: Future> {
     outages: usize,
     stopped_by: Option<Error>,
     meter: Budget,
+    watch: Option<MapWatch>,
     #[cfg(feature = "progress")]
     bar: Option<Bar>,
 }
@@ -63,6 +65,7 @@ impl<I: Iterator, F, Work: Future> MapStream<I, F, Work> {
             #[cfg(feature = "progress")]
             bar: map.progress.unwrap_or(false).then(|| Bar::new(map.length)).flatten(),
             meter: Budget::unlimited(),
+            watch: MapWatch::new(map.length),
             items: map.items.fuse(),
             function: map.function,
             scope: None,
@@ -133,11 +136,13 @@ where
                 Poll::Ready(None) => {
                     #[cfg(feature = "progress")]
                     drop(this.bar.take());
+                    this.watch = None;
                     return Poll::Ready(None);
                 }
             };
             #[cfg(feature = "progress")]
             this.bar.iter_mut().for_each(|bar| bar.advance(outcome.is_ok(), began.is_some(), this.meter.spent()));
+            this.watch.iter_mut().for_each(|watch| watch.advance(outcome.is_ok()));
             match &outcome {
                 Ok(_) => {
                     this.outages = 0;

@@ -40,7 +40,8 @@ macro_rules! settings {
             })*
 
             /// These settings, with `lower`'s wherever one is unset.
-            pub(crate) fn or(self, lower: &Self) -> Self {
+            #[doc(hidden)]
+            pub fn or(self, lower: &Self) -> Self {
                 Self { $($name: self.$name.or_else(|| lower.$name.clone()),)* }
             }
 

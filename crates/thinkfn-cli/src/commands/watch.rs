@@ -1,0 +1,166 @@
+use std::ffi::OsString;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgGroup, Args};
+use rustix::process::Signal;
+use thinkfn::Client;
+use thinkfn::dynamic::agents_folder;
+use thinkfn::dynamic::text::printable;
+
+use super::run::Target;
+use crate::failure::{Failure, Outcome};
+use crate::watch::feed::Feed;
+use crate::watch::program::{Launch, Program};
+use crate::watch::watcher::Watcher;
+use crate::watch::{dashboard, plain};
+use crate::{Host, output};
+
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+/// Show what a program is doing: its calls, maps, agents and crews.
+#[derive(Args)]
+#[command(group = ArgGroup::new("source").required(true).args(["words", "agents", "events", "replay"]))]
+#[command(
+    override_usage = "thinkfn watch [OPTIONS] SCRIPT [ARG]... | -m MODULE [ARG]... | -- COMMAND [ARG]...\n       \
+                            thinkfn watch [OPTIONS] --agents [DIR] | --events FILE | --replay FILE"
+)]
+pub(crate) struct Arguments {
+    /// Follow the agents' runs of any process, in this folder of agents or the usual one.
+    #[arg(long, value_name = "DIR")]
+    agents: Option<Option<PathBuf>>,
+    /// Follow the file that a program's THINKFN_EVENTS names.
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
+    /// Show a file of events, or a run's record.
+    #[arg(long, value_name = "FILE")]
+    replay: Option<PathBuf>,
+    /// Replay it this many times as fast as it happened, rather than at once.
+    #[arg(long, value_name = "TIMES", requires = "replay", value_parser = above_zero)]
+    speed: Option<f64>,
+    /// Stop the replay this many seconds in.
+    #[arg(long, value_name = "SECONDS", requires = "replay", value_parser = above_zero)]
+    at: Option<f64>,
+    /// Print a line for each event, as happens when there is no terminal.
+    #[arg(long)]
+    plain: bool,
+    /// Have the program send whole inputs and replies, not only their starts.
+    #[arg(long, requires = "words")]
+    capture: bool,
+    /// Keep the program's events in this file, for --replay.
+    #[arg(long, value_name = "FILE", requires = "words")]
+    save_events: Option<PathBuf>,
+    /// Leave the mouse to the terminal, so that text can be selected.
+    #[arg(long)]
+    no_mouse: bool,
+    /// Print each screen as text, at this size, and exit.
+    #[arg(long, value_name = "WxH", value_parser = size, conflicts_with = "plain")]
+    dump_screens: Option<(u16, u16)>,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub(crate) fn run(arguments: &Arguments, written: &[OsString], host: &Host) -> Outcome {
+    let is_plain =
+        arguments.dump_screens.is_none() && (arguments.plain || !io::stdout().is_terminal() || console::is_dumb());
+    let mut watcher = arguments.watcher(written, host, is_plain)?;
+    let has_program = watcher.program.is_some();
+    if let Some(size) = arguments.dump_screens {
+        while watcher.is_behind || watcher.is_running() {
+            watcher.catch_up(|_, _| {});
+        }
+        return output::data(&dashboard::dump(&watcher, size));
+    }
+    let signal = if is_plain {
+        // A program keeps standard output to itself.
+        let mut lines =
+            BufWriter::new(if has_program { Box::new(io::stderr()) as Box<dyn Write> } else { Box::new(io::stdout()) });
+        follow(&mut watcher, Some(&mut lines))?
+    } else {
+        let signal = dashboard::show(&mut watcher, arguments.agents.is_some(), !arguments.no_mouse);
+        if let Some(program) = &mut watcher.program {
+            program.stop();
+            program.print_output()?;
+            follow(&mut watcher, None)?;
+        }
+        signal?
+    };
+    let report = format!("\n{}", watcher.report());
+    if has_program {
+        output::note(&report)
+    } else {
+        output::data(&report)?
+    }
+    let ended = watcher.program.as_ref().and_then(|program| program.ended);
+    Failure::passing_on(signal.map(|number| 128 + number as u8).or(ended.map(|(code, _)| code)).unwrap_or(0))
+}
+
+impl Arguments {
+    fn watcher(&self, written: &[OsString], host: &Host, is_plain: bool) -> Outcome<Watcher> {
+        let watcher =
+            |title: &str, feed, program| Watcher::new(printable(title).replace(['\n', '\t'], " "), feed, program);
+        let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if let Some(file) = &self.replay {
+            std::fs::File::open(file).map_err(|error| Failure::file("read", file, &error))?;
+            let mut feed = Feed::of_file(file.clone(), 0);
+            (feed.is_complete, feed.speed, feed.until) = (true, self.speed, self.at);
+            Ok(watcher(&name(file), feed, None))
+        } else if let Some(file) = &self.events {
+            Ok(watcher(&name(file), Feed::of_file(file.clone(), 0), None))
+        } else if let Some(folder) = &self.agents {
+            Ok(watcher(
+                "agents",
+                Feed::of_agents(folder.clone().map_or_else(|| agents_folder(&Client::current()), Ok)?),
+                None,
+            ))
+        } else {
+            let (command, events) = (self.target.command(written, host)?, self.save_events.as_deref());
+            let (program, feed) = Program::start(&Launch {
+                command,
+                events,
+                is_capturing: self.capture,
+                is_behind_dashboard: !is_plain,
+            })?;
+            Ok(watcher(&self.target.words.join(" ".as_ref()).to_string_lossy(), feed, Some(program)))
+        }
+    }
+}
+
+/// Reads until there is no more, with a line for each event if there is somewhere to put it. A signal is a program's to
+/// answer; with no program, it ends the reading, and its number is returned.
+pub(super) fn follow(watcher: &mut Watcher, mut lines: Option<&mut dyn Write>) -> Outcome<Option<i32>> {
+    loop {
+        watcher.catch_up(|event, tally| {
+            lines.iter_mut().for_each(|lines| {
+                plain::line(event, tally).into_iter().for_each(|line| drop(writeln!(lines, "{line}")))
+            });
+        });
+        let flushed = lines.iter_mut().try_for_each(|lines| lines.flush());
+        match (watcher.take_signal(), &watcher.program) {
+            _ if watcher.is_over() => return Ok(None),
+            // The terminal has sent Ctrl-C to the program too.
+            (Some(number), Some(program)) => Signal::from_named_raw(number)
+                .filter(|signal| *signal != Signal::INT)
+                .into_iter()
+                .for_each(|signal| program.signal(signal)),
+            (Some(number), None) => return Ok(Some(number)),
+            (None, Some(_)) => {}
+            (None, None) => flushed?,
+        }
+        if !watcher.is_behind {
+            std::thread::sleep(LOOK_EVERY);
+        }
+    }
+}
+
+fn above_zero(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or("write a number above 0")
+}
+
+fn size(text: &str) -> Result<(u16, u16), &'static str> {
+    let side = |side: &str| side.parse().ok().filter(|cells| (1..=1000).contains(cells));
+    text.split_once(['x', 'X'])
+        .and_then(|(width, height)| side(width).zip(side(height)))
+        .ok_or("write a size such as 80x24")
+}

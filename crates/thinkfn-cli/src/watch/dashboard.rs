@@ -1,0 +1,75 @@
+//! The dashboard's hold on the terminal.
+
+use std::io::{self, stdout};
+use std::time::Duration;
+
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::crossterm::event::{self, DisableMouseCapture, EnableMouseCapture, Event};
+use ratatui::crossterm::execute;
+
+use super::screens;
+use super::view::{Screen, View};
+use super::watcher::Watcher;
+
+const FRAME: Duration = Duration::from_millis(100);
+const MAX_WAITING_KEYS: usize = 256;
+
+/// Gives the terminal back when it is dropped. Ratatui does so on a panic too, before the message is printed.
+struct Hold;
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let _ = execute!(stdout(), DisableMouseCapture);
+        let _ = ratatui::try_restore();
+    }
+}
+
+/// Shows the dashboard until the person quits, or a signal comes, whose number is returned.
+pub(crate) fn show(watcher: &mut Watcher, starts_with_agents: bool, has_mouse: bool) -> io::Result<Option<i32>> {
+    let (_hold, mut terminal, mut view) = (Hold, ratatui::try_init()?, View::default());
+    view.show(if starts_with_agents { Screen::Agents } else { Screen::Overview });
+    if has_mouse {
+        execute!(stdout(), EnableMouseCapture)?;
+    }
+    // Crossterm never returns from reading a terminal that has closed, so that can't be done on this thread.
+    let (send, input) = std::sync::mpsc::sync_channel(MAX_WAITING_KEYS);
+    std::thread::spawn(move || while send.send(event::read()).is_ok() {});
+    while !view.wants_to_quit {
+        if !view.is_paused {
+            watcher.catch_up(|_, _| {});
+        }
+        terminal.draw(|frame| screens::draw(frame, watcher, &mut view))?;
+        let first = input.recv_timeout(if watcher.is_behind && !view.is_paused { Duration::ZERO } else { FRAME });
+        for event in first.into_iter().chain(input.try_iter()) {
+            let screen = view.screen;
+            match event? {
+                Event::Key(key) if key.is_press() => view.press(key, watcher.is_running()),
+                Event::Mouse(mouse) => view.point(mouse),
+                _ => {}
+            }
+            // The next key may be about a list that is yet to be drawn.
+            if view.screen != screen {
+                break;
+            }
+        }
+        if let Some(signal) = watcher.take_signal() {
+            return Ok(Some(signal));
+        }
+    }
+    Ok(None)
+}
+
+/// Each screen, as the text that a terminal of this size would show.
+pub(crate) fn dump(watcher: &Watcher, (width, height): (u16, u16)) -> String {
+    let Ok(mut terminal) = Terminal::new(TestBackend::new(width, height));
+    let screens = Screen::ALL.map(|screen| {
+        let mut view = View { screen, ..View::default() };
+        let Ok(frame) = terminal.draw(|frame| screens::draw(frame, watcher, &mut view));
+        let row = |cells: &[ratatui::buffer::Cell]| {
+            String::from_iter(cells.iter().map(|cell| cell.symbol())).trim_end().to_owned()
+        };
+        format!("== {screen:?}\n{}", Vec::from_iter(frame.buffer.content.chunks(width.into()).map(row)).join("\n"))
+    });
+    screens.join("\n")
+}
