@@ -30,7 +30,7 @@ def lines(first: int, calls: int) -> str:
         return (
             f'{start}start","function":"f{number % 7}","model":"m","inputs":{{"ticket":"Charged {number} times."}}}}\n'
             f'{start}attempt","n":1,"seconds":0.{number % 997},"ok":true,"reply":"4"}}\n'
-            f'{start}end","ok":true,"attempts":1,"seconds":0.{number % 997},"value":"4","input_tokens":90,"usd":0.001}}\n'
+            f'{start}end","ok":true,"attempts":1,"seconds":0.{number % 997},"value":"4","usd":0.001}}\n'
         )
 
     return "".join(map(of, range(first, first + calls)))
@@ -79,7 +79,8 @@ def replaying(home: str, events: int) -> list[object]:
     with Path(home, "all.jsonl").open("w") as file:
         file.writelines(lines(first, 1000) for first in range(0, events // 3, 1000))
     # Read while it runs, since what `wait4` reports is never lower than our own peak.
-    line = f"{THINKFN} watch --replay all.jsonl --dump-screens 120x40 & while grep VmHWM /proc/$!/status; do sleep 0.02; done 2>/dev/null"
+    line = f"{THINKFN} watch --replay all.jsonl --dump-screens 120x40 & "
+    line += "while grep VmHWM /proc/$!/status; do sleep 0.02; done 2>/dev/null"
     shown = run("", "sh", "-c", line, home=Path(home))
     assert f"{-(-events // 3000) * 1000} calls" in shown.output
     return [

@@ -54,7 +54,7 @@ def minutes(text: str) -> int:
 
 print(minutes("1h 30m"), minutes("3h 5m"))
 '''
-BODY = """parts = re.findall(r"(\\d+)([hm])", text)\nreturn sum(int(n) * (60 if unit == 'h' else 1) for n, unit in parts)"""
+BODY = "\n".join(line.strip() for line in WRITTEN.splitlines()[-5:-3])
 GOOD = draft(BODY, "import re")
 FILE = Path("project/durations.py")
 
@@ -225,7 +225,8 @@ class Clock:
 async def later(text: str) -> int:
     """Give the minutes."""
     raise NotImplementedError
-print(thinkfn.map(Clock().minutes, ["1h 30m"] * 4), asyncio.run(later("2h 0m")), Clock().minutes("7m"), asyncio.run(later("8m")))
+print(thinkfn.map(Clock().minutes, ["1h 30m"] * 4), asyncio.run(later("2h 0m")), end=" ")
+print(Clock().minutes("7m"), asyncio.run(later("8m")))
 ''')
     script(model, GOOD)
     expected = "[90, 90, 90, 90] 120 7 8\n"

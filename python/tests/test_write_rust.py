@@ -96,7 +96,8 @@ def test_functions_write_themselves_and_then_pass_their_tests_with_no_model(crat
     calls = [
         {"text": text, "weights": [answer["share"]] if answer["share"] else []} for text, answer in answers.items()
     ]
-    body = "Ok(Split { words: text.split_whitespace().map(Into::into).collect(), share: weights.first().map(|w| f64::from(*w)) })"
+    body = "let words = text.split_whitespace().map(Into::into).collect();\n"
+    body += "Ok(Split { words, share: weights.first().map(|weight| f64::from(*weight)) })"
     script(model, draft(body), calls=calls, answers=answers)
     assert (write("src/lib.rs::words::split", "--dry-run")[1].count("\n+        assert_eq!"), crate.read_text()) == (
         3,

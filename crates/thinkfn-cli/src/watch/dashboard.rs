@@ -1,12 +1,16 @@
 //! The dashboard's hold on the terminal.
 
-use std::io::{self, stdout};
+use std::io::{self, Stdout, stdout};
+use std::mem::ManuallyDrop;
+use std::panic;
 use std::time::Duration;
 
 use ratatui::Terminal;
-use ratatui::backend::TestBackend;
+use ratatui::backend::{CrosstermBackend, TestBackend};
+use ratatui::crossterm::cursor::Show;
 use ratatui::crossterm::event::{self, DisableMouseCapture, EnableMouseCapture, Event};
 use ratatui::crossterm::execute;
+use ratatui::crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
 
 use super::screens;
 use super::view::{Screen, View};
@@ -15,19 +19,37 @@ use super::watcher::Watcher;
 const FRAME: Duration = Duration::from_millis(100);
 const MAX_WAITING_KEYS: usize = 256;
 
-/// Gives the terminal back when it is dropped. Ratatui does so on a panic too, before the message is printed.
-struct Hold;
+/// Gives the terminal back when it is dropped, and before a panic's message is printed.
+///
+/// Ratatui's own ways of doing so print an error if the terminal has closed, which aborts the process before it has stopped
+/// the program.
+struct Hold(ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>);
+
+impl Hold {
+    fn take() -> io::Result<Self> {
+        let (hold, report) =
+            (Self(ManuallyDrop::new(Terminal::new(CrosstermBackend::new(stdout()))?)), panic::take_hook());
+        panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+        }));
+        enable_raw_mode().and_then(|()| execute!(stdout(), EnterAlternateScreen)).map(|()| hold)
+    }
+}
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let _ = execute!(stdout(), DisableMouseCapture);
-        let _ = ratatui::try_restore();
+        restore();
     }
+}
+
+fn restore() {
+    let _ = (execute!(stdout(), DisableMouseCapture, LeaveAlternateScreen, Show), disable_raw_mode());
 }
 
 /// Shows the dashboard until the person quits, or a signal comes, whose number is returned.
 pub(crate) fn show(watcher: &mut Watcher, starts_with_agents: bool, has_mouse: bool) -> io::Result<Option<i32>> {
-    let (_hold, mut terminal, mut view) = (Hold, ratatui::try_init()?, View::default());
+    let (mut hold, mut view) = (Hold::take()?, View::default());
     view.show(if starts_with_agents { Screen::Agents } else { Screen::Overview });
     if has_mouse {
         execute!(stdout(), EnableMouseCapture)?;
@@ -39,7 +61,7 @@ pub(crate) fn show(watcher: &mut Watcher, starts_with_agents: bool, has_mouse: b
         if !view.is_paused {
             watcher.catch_up(|_, _| {});
         }
-        terminal.draw(|frame| screens::draw(frame, watcher, &mut view))?;
+        hold.0.draw(|frame| screens::draw(frame, watcher, &mut view))?;
         let first = input.recv_timeout(if watcher.is_behind && !view.is_paused { Duration::ZERO } else { FRAME });
         for event in first.into_iter().chain(input.try_iter()) {
             let screen = view.screen;
