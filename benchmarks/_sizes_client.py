@@ -5,13 +5,14 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from typing import Any
 
 from _calls_client import MODEL, baml_source
 
 name, case, size = sys.argv[1], sys.argv[2], int(sys.argv[3])
 text = ("Order <1182> was charged twice, café.\n" * size)[: size if case == "input" else 100]
+fields = [f"field_{number}" for number in range(size if case == "fields" else 1)]
 Work = Callable[[], Any] | None
 
 
@@ -32,7 +33,9 @@ def thunc_style() -> Work:
         ask.__annotations__["return"] = returns
         return library.function(ask)
 
-    ask = declare(int if case == "input" else list[Item])
+    ask = declare(
+        {"input": int, "fields": make_dataclass("Wide", [(name, int) for name in fields])}.get(case, list[Item])
+    )
     if case == "declare":
         return lambda: [declare(list[Item]) for _ in range(size)]
     if case == "stream":
@@ -44,9 +47,8 @@ def baml() -> Work:
     import baml_py
 
     environment, names = dict(os.environ), [f"F{number}" for number in range(size if case == "declare" else 1)]
-    source = "class Item {\n name string\n quantity int\n}\n" + baml_source(
-        names, "int" if case == "input" else "Item[]"
-    )
+    source = "class Item {\n name string\n quantity int\n}\nclass Wide {\n" + " int\n".join(fields) + " int\n}\n"
+    source += baml_source(names, {"input": "int", "fields": "Wide"}.get(case, "Item[]"))
     runtime = baml_py.BamlRuntime.from_files("baml_src", {"f.baml": source}, environment)
     rest = (runtime.create_context_manager(), None, None, [], environment, {})
     if case == "declare":
@@ -62,5 +64,5 @@ if work:
     began = time.process_time()
     results = [work() for _ in range(3)]
     cpu = (time.process_time() - began) / len(results)
-    assert results[0] == 4 if case == "input" else len(results[0]) == size
+    assert results[0] == 4 if case == "input" else len(getattr(results[0], "__dict__", results[0])) == size
 print(json.dumps({"cpu": cpu}))

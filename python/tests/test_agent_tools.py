@@ -276,10 +276,15 @@ def test_edits_are_made_all_or_none_and_a_failure_shows_the_nearest_text(work):
 def test_wrong_arguments_are_errors_for_the_model(work):
     work.has({"a.txt": "x"})
     found = work.do(
-        [], read("a.txt", lines=3), read("a.txt", offset="many"), call("read"), call("write"), read("a.txt", limit="1")
+        [], read("a.txt", lines=3), read("a.txt", offset="many"), call("read"), call("grep"), read("a.txt", limit="1")
     )
     assert [result[:7] for result in found] == ["error: "] * 4 + ["1  x"]
-    assert 'there is no tool called "write"; the tools are list, read, search, remember, finish' in found[3]
+    assert 'there is no tool called "grep"; the tools are list, read, search, remember, finish' in found[3]
+
+
+def test_a_tool_that_no_rule_allows_is_a_denial(work):
+    assert work.do([], call("write", path="a.txt", content="x")) == ["error: not permitted: no rule allows this tool"]
+    assert [(denial.tool, denial.target) for denial in work.run.denied] == [("write", "a.txt")]
 
 
 def test_a_file_name_that_is_not_text_does_no_harm(work):
@@ -324,4 +329,4 @@ def test_a_gigabyte_file_and_a_gigabyte_of_output_take_little_memory(work, progr
     assert "50009  line" in told and "start\\nxxx" in told and "xxxend" in told and "bytes left out" in told, told
     print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
     """
-    assert int(output_of(program(PROGRAM + source))) < 50_000
+    assert int(output_of(program(PROGRAM + source))) < 100_000

@@ -108,7 +108,7 @@ def test_finish_is_checked_and_refused_beside_other_calls(work, model):
     noted = reply(call("finish", value="4"), call("remember", note="It is four."))
     model.play(replies=[early, finish("many"), finish(2), noted])
     done = agent.run(count, text="a")
-    assert (done.value, done.notes, done.task) == (4, ["It is four."], "count")
+    assert (done.value, done.notes, done.task) == (4, ["It is four."], count.__qualname__)
     assert [result[:33] for result in results(model)] == [
         "(no files)",
         "error: finish must be called alon",
@@ -129,7 +129,7 @@ def test_the_last_steps_are_counted_down_and_the_error_has_the_run(work, model):
     model.always(**reply(call("write", path="a", content="x")))
     error = pickle.loads(pickle.dumps(failure(work.agent("write", max_steps=4))))
     assert (isinstance(error, thinkfn.LimitError), isinstance(error, thinkfn.AgentError)) == (True, True)
-    assert str(error).startswith("tester.work: it didn't finish within 4 steps")
+    assert str(error).startswith("tester.task_of.<locals>.work: it didn't finish within 4 steps")
     assert (error.run.value, error.run.steps, error.run.files_changed) == (None, 4, ["a"])
     assert [result.split("(")[-1][:6] for result in results(model)] == ["3 repl", "2 repl", "1 repl"]
     assert events(error.run)[-1]["error"] == error.run.error == "it didn't finish within 4 steps"
@@ -322,7 +322,7 @@ def test_the_record_is_private_and_the_trace_has_one_line(work, tmp_path):
     thinkfn.configure(trace=tmp_path / "trace.jsonl")
     work.do([], call("read", path=".env"), env={"TOKEN": "hunter2"})
     start, step, ending = events(work.run)
-    assert (start["format"], start["instructions"], start["task"]) == (1, "Do the work.", "work")
+    assert (start["format"], start["instructions"], start["task"]) == (1, "Do the work.", "task_of.<locals>.work")
     assert (step["tool"], step["args"], step["denied"], ending["value"]) == ("read", {"path": ".env"}, True, "done")
     state = tmp_path / ".thinkfn"
     assert [stat.S_IMODE(os.stat(path).st_mode) for path in (state, work.run.session)] == [0o700, 0o600]
@@ -332,7 +332,7 @@ def test_the_record_is_private_and_the_trace_has_one_line(work, tmp_path):
     )
     traced = json.loads((tmp_path / "trace.jsonl").read_text())
     assert (traced["function"], traced["attempts"], traced["value"], traced["requests"]) == (
-        "tester.work",
+        "tester.task_of.<locals>.work",
         2,
         "done",
         2,

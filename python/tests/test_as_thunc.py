@@ -447,3 +447,34 @@ def test_events_tell_of_each_call_and_each_step(thunc, monkeypatch):
     assert all(event["v"] == 1 and {"t", "pid", "id"} <= set(event) for event in seen)
     assert (pick(seen[1], "n ok reply"), pick(seen[3], "ok cached attempts")) == ([1, False, "?"], [True, False, 2])
     assert (pick(seen[7], "n tool denied"), pick(seen[9], "ok steps")) == ([1, "list", False], [True, 2])
+
+
+def test_a_task_names_its_agent_whose_options_can_be_changed(thunc, tmp_path):
+    task = task_of(thunc.Agent("helper", workdir=tmp_path))
+    task.__thunc_agent__.max_steps = 1
+    serve(thunc, thunc.testing.act("write", path="a.txt", content="x"))
+    with pytest.raises(thunc.AgentError) as failure:
+        task()
+    run = failure.value.run
+    assert (task.__thunc_instructions__, run.task, run.steps) == ("Do the work.", "task_of.<locals>.work", 1)
+    assert [(denial.tool, denial.target) for denial in run.denied] == [("write", "a.txt")]
+    assert thunc.AgentError("again", run).run is run
+
+
+def test_a_back_end_may_take_the_name_of_a_local_server(thunc):
+    thunc.register_backend("ollama", lambda text, **_: "mine")
+    assert thunc.call("Answer.", backend="ollama") == "mine"
+    thunc.unregister_backend("ollama")
+
+
+def test_a_list_for_one_function_is_one_reply(thunc):
+    with thunc.testing.fake_model() as fake:
+        fake.reply([1, 2], function="pair")
+        assert thunc.call("Answer.", returns=list[int], name="pair") == [1, 2]
+
+
+def test_an_empty_path_turns_recordings_off(thunc):
+    thunc.configure(recordings="recorded")
+    serve(thunc, "live")
+    thunc.configure(recordings="")
+    assert thunc.call("Answer.") == "live"

@@ -50,6 +50,12 @@ def test_an_agent_is_confined_and_says_when_it_is_blocked(repo, model):
     assert (json.dumps(model.body()).count("exit code 0"), (repo.path / "x").exists()) == (0, False)
 
 
+def test_what_setup_leaves_behind_is_not_an_agents_work(repo, model):
+    repo.configure(default_runner="strong", setup="touch made.lock", concurrency=1)
+    model.play(replies=[DONE, reply(run("touch $THINKFN_CREW_TASK")), DONE])
+    assert (states(repo.run(own("a"), own("b"))), repo.files()) == ({"a": "failed", "b": "merged"}, {"b"})
+
+
 def test_an_agent_resolves_a_conflict_and_fixes_a_check(repo, model):
     repo.configure(auto_fix=True)
     tasks = [own("a", prompt="DO await began; echo a > shared.txt; touch broken; commit")]

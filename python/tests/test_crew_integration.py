@@ -1,5 +1,6 @@
 """Conflicts, checks, and the integrator."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -110,28 +111,31 @@ def test_a_plan_may_add_a_check(repo):
 
 def test_with_no_checks_a_run_is_never_green_unless_that_is_allowed(repo):
     repo.configure(checks=None)
-    assert "there are no checks" in repo.run(task("a"))["problem"]
+    assert "the project has no checks" in repo.run(task("a"), checks=["true"])["problem"]
+    repo.crew(repo.plan(task("a")), "--new", "--yes")
     repo.configure(checks=None, allow_no_checks=True)
     assert "Nothing was checked" in repo.crew("integrate", "--yes").out
 
 
 def test_a_makefile_gives_the_checks_and_edits_to_tests_and_check_files_are_flagged(repo):
     repo.configure(checks=None)
+    (repo.home / ".config/thinkfn").mkdir(parents=True)
+    (repo.home / ".config/thinkfn/config.toml").write_text("crew.checks = ['true']")
     repo.has({"Makefile": "X := check\nlint test:\n\tfalse\n", "tests/old.py": "", "src/contest.py": "", "verify": ""})
     gut = r"printf 'lint test:\n\ttrue\n' > Makefile; rm tests/old.py; "
     gut += "echo 1 | tee src/contest.py src/a_test.go verify; commit"
     receipt = repo.run(task("a", gut), checks=["test -e ./verify"])["receipt"]
-    assert receipt["checks"] == ["make lint", "make test", "test -e ./verify"]
+    assert receipt["checks"] == ["make lint", "make test", "true", "test -e ./verify"]
     assert receipt["flagged"] == ["changed Makefile", "deleted tests/old.py", "changed verify", "added src/a_test.go"]
     assert "changed Makefile" in repo.crew("status").out
 
 
 def test_committed_conflict_markers_are_not_green_unless_the_file_is_meant_to_have_them(repo):
-    repo.has({".gitattributes": "fixture conflict-marker-size=32", "old": "<<<<<<< kept\n"})
+    repo.has({".gitattributes": "fixture conflict-marker-size=32\nnew -diff", "old": "<<<<<<< kept\n"})
     marked = (
         r"printf '<<<<<<< a\n=======\n>>>>>>> b\n' | tee fixture > new; echo more >> old; echo ======= > title; commit"
     )
-    assert repo.run(task("a", marked))["failed_check"]["output"] == "conflict markers remain in new"
+    assert repo.run(task("a", marked))["failed_check"]["output"].startswith("conflict markers remain in new\n")
 
 
 def test_checks_see_only_what_is_committed_and_must_leave_it_so(repo):
@@ -163,7 +167,39 @@ def test_a_person_can_fix_the_branch_in_their_own_checkout(repo):
     assert (repo.board("adopt")["phase"], repo.files(), repo.git("status", "--short")) == ("green", {"b"}, "")
 
 
-def test_a_task_that_is_taken_off_the_branch_is_merged_again(repo):
+def test_a_task_that_is_taken_off_the_branch_is_not_merged_again_unasked(repo):
     repo.run(task("a"), task("b", None, "a"))
     repo.git("branch", "--force", "crew/job", "crew/job^")
-    assert (repo.board("watch")["phase"], repo.files()) == ("green", {"a.txt", "b.txt"})
+    assert ("no longer on the run's branch" in row(repo.board("integrate"), "b")["problem"], repo.files()) == (
+        True,
+        {"a.txt"},
+    )
+    assert (repo.board("adopt")["phase"], repo.files()) == ("green", {"a.txt", "b.txt"})
+
+
+def test_the_checks_see_all_of_a_repository_whose_checkout_is_sparse(repo):
+    repo.configure(checks=["test -e far/away"])
+    repo.has({"far/away": "", "near/by": ""})
+    repo.git("sparse-checkout", "set", "near")
+    assert repo.run(task("a"))["phase"] == "green"
+
+
+def test_a_setup_that_the_work_breaks_is_a_failed_check(repo):
+    repo.configure(setup="test ! -e b.txt", concurrency=1)
+    assert repo.run(task("a"), task("b"))["failed_check"]["verdict"] == {"case": "passes_on_base", "culprit": "b"}
+
+
+def test_a_file_that_differs_in_every_checkout_doesnt_make_the_tree_unclean(repo):
+    repo.has({"w.bat": "a\r\n"})
+    (repo.path / ".gitattributes").write_text("* text")
+    repo.git("add", ".gitattributes")
+    repo.git("commit", "-qm", "Attributes")
+    assert repo.run(task("a", "touch a; git add a; git commit -qm a"))["phase"] == "green"
+
+
+def test_an_integrator_that_cant_be_set_going_is_given_up_on(repo):
+    integrator(repo, "true", auto_fix=False)
+    repo.run(*RIVALS)
+    shutil.rmtree(repo.home / "worktrees")
+    integrator(repo, "true", setup="false")
+    assert "`setup` failed" in row(repo.board("integrate", "--yes"), "b")["problem"]

@@ -62,10 +62,25 @@ def test_work_that_is_no_real_change_is_a_failure(repo, script, problem):
     assert (board["phase"], row(board, "a")["problem"]) == ("failed", problem)
 
 
+def test_taking_in_a_siblings_work_is_no_change_of_ones_own(repo):
+    copying = "touch ~/began; until git cat-file -e crew/job:a; do sleep 0.02; done; git merge -q crew/job"
+    assert states(repo.run(task("a", "await began; touch a; commit"), task("b", copying))) == {
+        "a": "merged",
+        "b": "failed",
+    }
+
+
+def test_setup_can_fetch_a_submodule(repo):
+    repo.git("config", "--global", "protocol.file.allow", "always")
+    repo.git("submodule", "--quiet", "add", repo.remote, "inner")
+    repo.configure(setup="git submodule update --init", checks=["test -e inner/shared.txt"])
+    assert repo.run(task("a"), task("b", None, "a"))["phase"] == "green"
+
+
 def test_a_tasks_own_checks_are_run_before_it_is_merged(repo):
-    board = repo.run(task("a", checks=["test -e a.txt"]), task("b", checks=["echo lacking; false"]))
+    board = repo.run(task("a", checks=["test -e a.txt"]), task("b", checks=["echo lacking | tee report; false"]))
     assert (states(board), "lacking" in row(board, "b")["problem"]) == ({"a": "merged", "b": "failed"}, True)
-    assert repo.board("adopt")["phase"] == "green"
+    assert (repo.board("adopt")["phase"], repo.files()) == ("green", {"a.txt", "b.txt"})
 
 
 def test_diff_shows_a_failed_tasks_work_and_adopt_takes_it(repo):

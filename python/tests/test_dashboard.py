@@ -75,7 +75,7 @@ def test_keys_and_the_mouse_lead_through_the_screens_and_quitting_stops_the_prog
     assert (tmux.modes(), is_alive(int(Path("pid").read_text()))) == ("001", False)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT])
 def test_a_signal_restores_the_terminal_too(tmux, number):
     os.kill(int(Path("watcher").read_text()), number)
     tmux.shows(f"code {128 + number} icanon")

@@ -72,7 +72,7 @@ def test_a_call_that_is_in_flight_shows_and_one_that_is_cancelled_ends(model, ev
     wait_until(lambda: events("call.start"))
     waiting.send_signal(signal.SIGINT)
     waiting.wait()
-    assert events("call.end")[0]["error"] == "the call was cancelled"
+    assert [event.get("error") or event["problem"] for event in events()[1:]] == ["the call was cancelled"] * 2
 
 
 def test_a_file_that_cant_be_written_doesnt_fail_the_call(model, monkeypatch):

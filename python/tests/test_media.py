@@ -90,3 +90,16 @@ def test_a_map_shows_its_progress_on_a_terminal(model):
             shown += os.read(ours, 4096)
     os.close(ours)
     assert all(part in shown for part in (b"/100 ", b"/s ", b" left "))
+
+
+def test_a_path_is_refused_where_a_document_is_declared(model):
+    @thinkfn.function
+    def compare(scan: thinkfn.Document, photos: "list[thinkfn.Image] | None", note: thinkfn.Image | str) -> str:
+        """Compare them."""
+
+    scan = thinkfn.Document(b"%PDF-1.4")
+    for arguments, kind in ((("scan.pdf", None), "Document"), ((scan, ["a.png"]), "Image")):
+        with pytest.raises(thinkfn.InputError, match=rf"pass thinkfn\.{kind}\(path\)"):
+            compare(*arguments, "a note")
+    model.say("same")
+    assert (compare(scan, None, "a note"), model.count) == ("same", 1)

@@ -208,3 +208,12 @@ def test_a_budget_stops_a_map_and_the_error_keeps_its_results(model):
         thinkfn.map(number, ROWS, workers=30)
     assert isinstance(caught.value.__cause__, thinkfn.BudgetError)
     assert (len(caught.value.errors), spent.usd, caught.value.usage.usd, model.count) == (25, 5.0, 5.0, 5)
+
+
+def test_a_temperature_is_sent_where_it_is_taken_and_is_part_of_the_key(model):
+    model.always(text="ok")
+    for backend, temperature in (("openai", 0), ("openai", 0.5), ("openai-chat", 0.5), ("anthropic", 0.5)):
+        thinkfn.call("Answer.", backend=backend, temperature=temperature, cache=True)
+    assert [request["body"].get("temperature") for request in model.seen["requests"]] == [0, 0.5, 0.5, None]
+    with pytest.raises(thinkfn.ConfigError, match="from 0 to 2"):
+        thinkfn.configure(temperature=3)

@@ -128,21 +128,22 @@ def test_a_wrong_draft_is_told_what_failed(model):
         (draft("return 1"), "gave 1, and should give 90"),
         (draft(BODY.replace("return ", "return 1.0 * "), "import re"), "gave 90.0"),
         (
-            draft("Path(__file__).with_name('x').write_text('x')\n" + BODY, "import re", "from pathlib import Path"),
-            "but did open",
+            draft("if not text: Path('x').write_text('x')\n" + BODY, "import re", "from pathlib import Path"),
+            "it uses `write_text`",
         ),
+        (draft("Path(__file__).replace('x')\n" + BODY, "import re", "from pathlib import Path"), "but did os.rename"),
         (
             draft(
-                "with suppress(OSError): Path(__file__).unlink()\n" + BODY,
+                "with suppress(OSError): ZipFile(__file__, 'w')\n" + BODY,
                 "import re",
-                "from pathlib import Path",
+                "from zipfile import ZipFile",
                 "from contextlib import suppress",
             ),
-            "but did os.remove",
+            "but did open",
         ),
+        (draft("if not text: return math.inf\n" + BODY, "import re"), "`math` isn't defined"),
         (draft("raise SystemExit(0)"), "it ended the process"),
-        (draft(f"return {ANSWERS}[text]"), "it spells out the test input"),
-        (draft("return eval(text)"), "it calls `eval`"),
+        (draft("return eval(text)"), "it uses `eval`"),
         (draft("return 1", "import subprocess"), "it imports `subprocess`"),
         (draft("os.remove(text)", "import os"), "it uses `os.remove`"),
         (draft("return 1", "import numpy"), "neither in the standard library"),
@@ -157,9 +158,75 @@ def test_a_draft_that_fails_leaves_the_disk_as_it_was_and_is_not_tried_again(mod
     code, out, err = python()
     assert (code, out, flaw in err, contents("project")) == (0, "90 185\n", True, before), err
     script(model, GOOD)
-    assert (flaw in python()[2], model.count) == (True, 2)
+    assert ("stays a model call" in python()[2], model.count, "1h 30m" in str(contents(".thinkfn/write"))) == (
+        True,
+        2,
+        False,
+    )
     FILE.write_text(SOURCE.replace("a duration", "a time"))
     assert "wrote minutes" in python()[2]
+
+
+def test_a_draft_may_not_quote_the_inputs_that_it_was_told_of(model):
+    script(model, draft("return 1"), draft(f"return {ANSWERS}[text]"), GOOD)
+    assert "draft 2 failed: it spells out the test input" in python()[2]
+
+
+def test_nothing_of_the_file_but_the_types_reaches_the_model_and_the_command_does_none_of_its_work(model):
+    FILE.write_text('''import dataclasses, typing, thinkfn
+url = "hunter" + "2"
+KEY = "hunter2"
+@dataclasses.dataclass
+class Note:
+    kind: typing.Literal["url", "path"]
+    SECRET = "hunter2"
+    def save(self):
+        out.write(log, "hunter2")
+@thinkfn.function
+def note(text: str, key: str = KEY) -> Note:
+    """Say what it is."""
+log = open("log", "w")
+with open("results", "w") as out:
+    pass
+''')
+    script(
+        model,
+        draft("return 1", "from re import absent"),
+        draft('return Note("url")'),
+        answers={text: {"kind": "url"} for text in ANSWERS},
+    )
+    assert (write(f"{FILE}::note", "--dry-run")[0], Path("results").exists(), Path("log").exists()) == (0, False, False)
+    about_it = [request for request in map(json.dumps, model.seen["requests"]) if "declaration" in request]
+    assert (len(about_it), "hunter" in str(about_it), "ImportError" in about_it[-1]) == (3, False, True)
+
+
+def test_what_only_the_scripts_own_work_defines_doesnt_count(model):
+    FILE.write_text(SOURCE + "import re\nfor max in [1]: pass\n")
+    script(model, draft(BODY.replace("return ", "return max(0, 0) + "), "import re"), GOOD)
+    assert "gives `max` a value of its own" in python()[2]
+    assert python()[:2] == (0, "90 185\n")
+
+
+def test_comments_beside_the_decorator_and_the_docstring_stay(model):
+    FILE.write_text(SOURCE.replace("True)", "True)  # One.").replace('tion."""', 'tion."""  # Two.'))
+    script(model, GOOD)
+    python()
+    assert FILE.read_text() == WRITTEN.replace("def ", "# One.\ndef ").replace('    """\n', '    """  # Two.\n')
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("(text: str)", "(text: str, key: str = __import__('os').environ['ANTHROPIC_API_KEY'])", "KeyError"),
+        ("def ", "@__import__('functools').cache\ndef ", "move it above"),
+        ('tion."""', 'tion.\n>>>minutes("")"""', "can't be read"),
+    ],
+)
+def test_what_no_draft_could_mend_is_refused_at_no_cost(model, old, new, reason):
+    FILE.write_text(SOURCE.replace(old, new))
+    script(model, GOOD)
+    _, out, err = python()
+    assert (out, reason in err, model.count) == ("90 185\n", True, 2), err
 
 
 def test_a_draft_that_loops_is_stopped(model):
@@ -279,3 +346,10 @@ def test_a_file_that_is_edited_meanwhile_is_left_alone(model):
     FILE.write_text(SOURCE.replace("write=True", f"write=True, ensure={edit}"))
     script(model, GOOD)
     assert ("was edited while" in python()[2], "@thinkfn" in FILE.read_text()) == (True, True)
+
+
+def test_a_fake_model_answers_and_writes_nothing(model):
+    faked = "import thinkfn.testing\nwith thinkfn.testing.fake_model([1, 2]): print("
+    FILE.write_text(source := SOURCE.replace("print(", faked))
+    _, out, err = python()
+    assert (out, "a fake model is answering" in err, model.count, FILE.read_text()) == ("1 2\n", True, 0, source)

@@ -26,6 +26,11 @@ T = TypeVar("T")
 Path = str | os.PathLike[str]
 Inputs = Mapping[str, object] | None
 
+_OPTIONS = (
+    *("name", "workdir", "system", "permissions", "env", "command_timeout", "follow", "protocol", "timeout"),
+    *("max_steps", "retries", "backend", "model", "effort", "sandbox"),
+)
+
 
 class Agent:
     """A model with tools, a working folder and permissions.
@@ -66,6 +71,7 @@ class Agent:
         self.protocol, self.backend, self.model, self.effort, self.sandbox = protocol, backend, model, effort, sandbox
         self.follow = ("AGENTS.md", "CLAUDE.md") if follow is True else tuple(os.fspath(file) for file in follow or ())
         tools, local_names = list(tools), _caller().f_locals
+        fixed = {"tools": tools, "max_tokens": max_tokens, "context_tokens": context_tokens, "approve": approve}
         options = {
             "permissions": self.permissions,
             "env": self.env,
@@ -88,6 +94,15 @@ class Agent:
                 f"the agent {name!r} has an option of the wrong type: {error.__cause__ or error}"
             ) from None
         self.workdir = self._native.workdir()
+        self._fixed: dict[str, Any] = {**fixed, "follow": follow is True or self.follow}
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """The engine has its own copy of the options, so changing one makes the agent anew."""
+        if name in _OPTIONS and "_fixed" in vars(self):
+            changed = Agent(**{**{option: getattr(self, option) for option in _OPTIONS}, **self._fixed, name: value})
+            vars(self).update(vars(changed))
+        else:
+            super().__setattr__(name, value)
 
     @overload
     def task(self, func: F, /) -> F: ...

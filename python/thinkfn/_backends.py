@@ -8,11 +8,11 @@ from typing import Any, Literal, Protocol, overload
 
 from . import _native
 
-_OPTIONAL_KEYWORDS = ("effort", "max_tokens")
+_OPTIONAL_KEYWORDS = ("effort", "temperature", "max_tokens")
 
 
 class TextBackend(Protocol):
-    """Takes a prompt and returns the model's reply. It also gets `effort` and `max_tokens`, if it takes them."""
+    """Takes a prompt and returns the reply. It also gets `effort`, `temperature` and `max_tokens`, if it takes them."""
 
     def __call__(
         self, text: str, /, *, system: str, model: str | None, api_key: str | None, timeout: float
@@ -51,7 +51,7 @@ def register_backend(
     """Make `backend` available under `name`. It may be async, and may raise TransientError to be tried again."""
     import inspect
 
-    if not replace and _native.has_backend(name) and not _native.is_built_in(name):
+    if not replace and _native.has_own_backend(name):
         raise ValueError(f"there is already a back end called {name!r}; pass replace=True to replace it")
     positional = ["instructions", "inputs", "returns"] if typed else ["prompt"]
     keywords = {"system": "opening"} if typed else {"system": "system", "model": "model", "api_key": "api_key"}
@@ -78,6 +78,6 @@ def register_backend(
 
 def unregister_backend(name: str) -> None:
     """Remove a back end that was registered; an unknown name is ignored."""
-    if _native.is_built_in(name):
+    if _native.is_reserved(name):
         raise ValueError(f"{name!r} is built in, so it can't be removed")
     _native.unregister_backend(name)

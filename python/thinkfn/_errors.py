@@ -97,11 +97,16 @@ class AgentError(Error):
     run: Run[None]
     """What the run had done."""
 
+    def __init__(self, message: str, run: Run[None] | None = None) -> None:
+        super().__init__(message)
+        if run is not None:
+            self.run = run
+
     def __reduce__(self) -> tuple[Any, ...]:
         return agent_error, (type(self).__bases__[-1], *self.args), vars(self)
 
 
-def agent_error(cause: type[Error], *arguments: object) -> AgentError:
+def agent_error(cause: type[Error], *arguments: Any) -> AgentError:
     if cause is not Error and cause not in _agent_errors:
         _agent_errors[cause] = type("AgentError", (AgentError, cause), {"__module__": "thinkfn"})
     return _agent_errors.get(cause, AgentError)(*arguments)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 from . import _declaration, _jobs, _native, _scope
 from ._errors import UnsupportedTypeError
 from ._hints import Names, compile_hint
+from ._inputs import checking_attachments
 from ._records import Answer, Partial
 from ._runner import INLINE, Runner, is_async
 from ._settings import Options, check_options
@@ -139,10 +140,8 @@ class Declared:
     def compile(self) -> _native.Function:
         source = self.source
         returns = compile_hint(source.__annotations__.get("return", str), lambda: self.names)
-        return _native.Function(self._name(), source.__module__, self.instructions, returns, self.ensure, self.options)
-
-    def _name(self) -> str:
-        return self.source.__qualname__
+        name, module = source.__qualname__, source.__module__
+        return _native.Function(name, module, self.instructions, returns, self.ensure, self.options)
 
     @functools.cached_property
     def native(self) -> _native.Function:
@@ -156,12 +155,12 @@ class Declared:
 
     @functools.cached_property
     def bind(self) -> _declaration.Binder:
-        return _declaration.binder(self.source, takes_self=True)
+        return checking_attachments(_declaration.binder(self.source, takes_self=True), self.source, self.names)
 
     @functools.cached_property
     def bind_without_self(self) -> _declaration.Binder:
         """For `object.method.answer(...)` and `map(object.method, ...)`, which aren't given the object."""
-        return _declaration.binder(self.source, takes_self=False)
+        return checking_attachments(_declaration.binder(self.source, takes_self=False), self.source, self.names)
 
     def _wrap(self) -> Any:
         wrapper: Any

@@ -1,11 +1,15 @@
 """Objects that aren't JSON, as the engine should send them."""
 
+import contextlib
 import enum
 import os
 from collections import OrderedDict, UserString
-from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesView
+from types import FunctionType
+from typing import Any, get_args
 
+from ._errors import InputError
+from ._hints import Names
 from ._native import Attachment
 
 
@@ -15,6 +19,35 @@ class Document(Attachment):
 
 class Image(Attachment):
     """A PNG, JPEG, GIF or WebP image, as an input: `Image("photo.jpg")`, or `Image(content)`."""
+
+
+def checking_attachments(
+    bind: Callable[..., dict[str, Any]], function: FunctionType, names: Names
+) -> Callable[..., dict[str, Any]]:
+    """`bind`, refusing a path where a Document or an Image is declared: the model would see only the file's name."""
+    hints = function.__annotations__.items()
+    wanted = {name: kind for name, hint in hints if name != "return" and (kind := _only_attachment(hint, names))}
+
+    def checked(*args: Any, **kwargs: Any) -> dict[str, Any]:
+        inputs = bind(*args, **kwargs)
+        for name, kind in wanted.items():
+            given = inputs[name] if isinstance(inputs[name], (list, tuple)) else [inputs[name]]
+            if any(isinstance(item, (str, os.PathLike)) for item in given):
+                raise InputError(f"the input `{name}` is a file's name, not the file\nhint: pass thinkfn.{kind}(path)")
+        return inputs
+
+    return checked if wanted else bind
+
+
+def _only_attachment(hint: Any, names: Names) -> str | None:
+    """The name of the class, if `hint` holds a Document or an Image and nothing else."""
+    # A name may be imported only for type checkers.
+    with contextlib.suppress(Exception):
+        hint = names.resolve(hint)
+    if isinstance(hint, type) and not get_args(hint):
+        return hint.__name__ if hint in (Document, Image) else None
+    kinds = [_only_attachment(part, names) for part in get_args(hint) if part not in (type(None), ...)]
+    return kinds[0] if kinds and all(kinds) else None
 
 
 def reduce(value: Any) -> tuple[object, bool]:

@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     model: str | Sequence[str] | None
     system: str | None
     effort: Effort | None
+    temperature: float | None
     max_tokens: int | None
     timeout: float | None
     retries: int | None
@@ -44,6 +45,7 @@ def configure(
     model: str | Sequence[str] | None = None,
     system: str | None = None,
     effort: Effort | None = None,
+    temperature: float | None = None,
     max_tokens: int | None = None,
     timeout: float | None = None,
     retries: int | None = None,

@@ -32,9 +32,6 @@ class DeclaredTask(Declared):
         self.agent = agent
         super().__init__(source, frame, instructions, ensure, {})
 
-    def _name(self) -> str:
-        return self.source.__name__
-
     def _wrap(self) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
             return run(self.agent, self.native, self.bind(*args, **kwargs)).value
@@ -44,6 +41,7 @@ class DeclaredTask(Declared):
 
         wrapper: Any = functools.update_wrapper(call_async if is_async(self.source) else call, self.source)
         wrapper.__thinkfn_task__ = self
+        wrapper.__thunc_agent__, wrapper.__thunc_instructions__ = self.agent, self.instructions
         return wrapper
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from opentelemetry import trace
-
 from . import _native
+
+try:
+    from opentelemetry import trace
+except ImportError as error:
+    raise ImportError("thinkfn.otel needs OpenTelemetry\nhint: pip install 'thinkfn[otel]'") from error
 
 __all__ = ["instrument"]
 

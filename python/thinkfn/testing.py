@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,15 +54,15 @@ class FakeModel:
             self.reply(replies)
 
     def reply(self, *replies: Any, function: str | None = None) -> FakeModel:
-        """Add replies, for one function or for any. A list given alone is several replies; a dict, some by function."""
-        if len(replies) == 1 and isinstance(replies[0], (list, tuple)) and not hasattr(replies[0], "_fields"):
-            replies = tuple(replies[0])
-        elif len(replies) == 1 and isinstance(replies[0], Mapping) and function is None:
-            for name, named in replies[0].items():
-                self.reply(named, function=name)
-            return self
-        for reply in replies:
-            self._script.add(function, reply if callable(reply) else as_text(reply))
+        """Add replies, for one function or for any. Without `function`, a list is several; a dict, some by function."""
+        for given in replies:
+            if function is not None:
+                self._add(function, [given])
+            elif isinstance(given, Mapping):
+                for name, named in given.items():
+                    self._add(name, named if isinstance(named, list) else [named])
+            else:
+                self._add(None, given if type(given) in (list, tuple) else [given])
         return self
 
     def requests_for(self, function: str) -> list[Request]:
@@ -70,6 +70,10 @@ class FakeModel:
         return [
             call for call in self.calls if call.function and _native.is_called(function, call.module, call.function)
         ]
+
+    def _add(self, function: str | None, replies: Iterable[Any]) -> None:
+        for reply in replies:
+            self._script.add(function, reply if callable(reply) else as_text(reply))
 
     def _prepare(self, asked: dict[str, Any]) -> object:
         fields = {

@@ -160,6 +160,8 @@ pub struct Request {
     pub api_key: Option<Secret>,
     /// How hard the model should think.
     pub effort: Option<Effort>,
+    /// How freely the model picks its words.
+    pub temperature: Option<f64>,
     /// The most tokens that the reply may take.
     pub max_tokens: Option<u32>,
     /// The longest that the model may go without making progress.

@@ -5,12 +5,12 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
-use crate::PerProcess;
+use crate::{PerProcess, locked};
 
 /// Each raise risks a refusal, so at least this many successes pay for it.
 const MIN_SUCCESSES_PER_RAISE: usize = 16;
@@ -44,7 +44,7 @@ struct Limit {
 impl Limiter {
     /// The limiter for this endpoint.
     pub fn of(endpoint: &str) -> Arc<Self> {
-        let mut limiters = LIMITERS.get().lock().unwrap_or_else(PoisonError::into_inner);
+        let mut limiters = locked(LIMITERS.get());
         limiters.get(endpoint).cloned().unwrap_or_else(|| limiters.entry(endpoint.to_owned()).or_default().clone())
     }
 
@@ -83,7 +83,7 @@ impl Limiter {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

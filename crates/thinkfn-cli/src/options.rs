@@ -26,6 +26,9 @@ pub(crate) struct ModelOptions {
     /// How hard the model should think: none, minimal, low, medium, high, xhigh or max.
     #[arg(long, value_name = "LEVEL")]
     effort: Option<String>,
+    /// How freely the model picks its words, from 0 to 2, where the back end has that.
+    #[arg(long, value_name = "NUMBER")]
+    temperature: Option<String>,
     /// The most tokens that a reply may take.
     #[arg(long, value_name = "N")]
     max_tokens: Option<String>,
@@ -50,6 +53,7 @@ impl ModelOptions {
             ("model", &self.model),
             ("system", &self.system),
             ("effort", &self.effort),
+            ("temperature", &self.temperature),
             ("max_tokens", &self.max_tokens),
             ("timeout", &self.timeout),
             ("retries", &self.retries),

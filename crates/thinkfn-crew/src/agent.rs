@@ -1,7 +1,7 @@
 //! An agent of our own as a runner: what it is told, and the process that carries that out.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use thinkfn::agent::{Resolution, presets};
 use thinkfn::backend::Question;
 use thinkfn::dynamic::json::Value;
-use thinkfn::dynamic::{self, Identity, Watch, backend_for_agents, runtime, shape_of};
+use thinkfn::dynamic::{self, Identity, Watch, backend_for_agents, locked, runtime, shape_of};
 use thinkfn::{Agent, Budget, Client, Error, ErrorKind, Result, Scope, Settings};
 
 use crate::config::Runner;
@@ -60,6 +60,7 @@ pub(crate) struct Order {
     duty: Duty,
     prompt: Prompt,
     workdir: PathBuf,
+    variables: Vec<(String, String)>,
     store: PathBuf,
     budget_usd: Option<f64>,
 }
@@ -79,6 +80,7 @@ impl Order {
             duty: assignment.duty,
             prompt: assignment.prompt,
             workdir: assignment.workdir.to_owned(),
+            variables: assignment.variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
             store: crew.repository.store(),
             budget_usd: crew.config()?.budget_usd,
         })
@@ -98,7 +100,10 @@ impl Order {
             Duty::Work => self.runner.permissions.clone().unwrap_or_else(|| vec!["write".into(), "shell".into()]),
             Duty::Survey | Duty::Plan(_) => Vec::new(),
         };
-        Agent::builder(&self.agent, &self.workdir)
+        let agent = Agent::builder(&self.agent, &self.workdir);
+        self.variables
+            .iter()
+            .fold(agent, |agent, (name, value)| agent.env(name, value))
             .permissions(permissions.into_iter().chain(["!memory".into()]))
             .settings(settings_of(&self.runner)?.cache_dir(&self.store).agents_dir(self.store.join("agents")))
             .system(if matches!(self.duty, Duty::Work) { presets::CODING } else { presets::ANALYSIS })
@@ -174,7 +179,7 @@ pub fn act(folder: &Path, listener: fn(&Value)) -> Result<()> {
         move || {
             budget.spent().usd.iter().for_each(|usd| drop(job.set_usd(earlier + usd)));
             if limit.is_some_and(|limit| job::spent(Job::all_of_run(&jobs)).is_some_and(|spent| spent >= limit)) {
-                guard.lock().unwrap_or_else(PoisonError::into_inner).take();
+                locked(&guard).take();
             }
         }
     });

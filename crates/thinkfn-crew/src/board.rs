@@ -101,7 +101,11 @@ impl Run<'_> {
         let row = |Work { task, progress, .. }: &Work| Row {
             id: task.id.clone(),
             title: task.title.clone(),
-            state: progress.stage,
+            state: if state.phase == Phase::Aborted && progress.stage.is_under_way() {
+                Stage::Failed
+            } else {
+                progress.stage
+            },
             runner: progress.runner.clone(),
             deps: task.deps.clone(),
             waits_for: state.awaited(task).cloned().collect(),

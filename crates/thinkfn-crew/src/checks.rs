@@ -11,7 +11,7 @@ use crate::git::at_once;
 use crate::shell::Ran;
 use crate::state::Entry;
 use crate::watch::Watcher;
-use crate::{CheckFailure, Plan, Receipt, Run, Verdict};
+use crate::{CheckFailure, Receipt, Run, Verdict};
 
 /// The shell's codes for a program that can't be run or found.
 const NOT_RUNNABLE: [i32; 2] = [126, 127];
@@ -27,13 +27,16 @@ struct Round<'a> {
 }
 
 impl Run<'_> {
-    /// The owner's checks at the base commit, which nothing can take away; then those in the checkout now, and the plan's.
-    pub(crate) fn checks(&self, plan: &Plan) -> Result<Vec<String>> {
-        let (named, in_makefile) = checks_at(&self.crew.repository.git, &self.base())?;
-        let owners = [named, self.crew.config()?.checks.clone()].concat();
-        let (owners, mut seen) = (if owners.is_empty() { in_makefile } else { owners }, HashSet::new());
-        Ok(owners.into_iter().chain(plan.checks.clone()).filter(|check| seen.insert(check.clone())).collect())
+    /// The owner's checks at the base commit, which nothing can take away, and then those in the settings now.
+    pub(crate) fn owners_checks(&self) -> Result<Vec<String>> {
+        Ok(together(&checks_at(&self.crew.repository.git, &self.base())?, &self.crew.config()?.checks))
     }
+}
+
+/// Each once.
+pub(crate) fn together(first: &[String], then: &[String]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    first.iter().chain(then).filter(|check| seen.insert(*check)).cloned().collect()
 }
 
 impl Watcher<'_> {
@@ -45,9 +48,10 @@ impl Watcher<'_> {
         if let Some(failure) = earlier.filter(|failure| failure.commit == tip) {
             return Ok(Err(failure.to_string()));
         }
-        let checks = run.checks(&plan)?;
-        if checks.is_empty() && !self.config.allow_no_checks {
-            return Ok(Err("there are no checks, so nothing shows that the work is right\nhint: add `checks` under [crew] in thinkfn.toml".into()));
+        let owners = run.owners_checks()?;
+        let checks = together(&owners, &plan.checks);
+        if owners.is_empty() && !self.config.allow_no_checks {
+            return Ok(Err("the project has no checks, so nothing shows that the work is right\nhint: add `checks` under [crew] in thinkfn.toml".into()));
         }
         run.journal.add(Entry::Integrating)?;
         let log = run.job("_checks", run.journal.look(|state| state.check_rounds)).log();
@@ -58,7 +62,6 @@ impl Watcher<'_> {
                 self.worktrees.discard_changes(round.worktree)?;
                 run.journal.add(Entry::CheckFailed(failure.clone())).map(|()| Err(failure.to_string()))
             }
-            Err(error) if error.kind() == ErrorKind::Program => Ok(Err(error.to_string())),
             Err(error) => Err(error),
         }
     }
@@ -70,13 +73,17 @@ impl Round<'_> {
         let failure = |command: &str, output, verdict| {
             Ok(Some(CheckFailure { commit: self.tip.clone(), command: command.to_owned(), output, verdict }))
         };
-        let ((), marked) = at_once(|| self.go_to(&self.tip), || self.watcher.marked_files(&run.base(), &self.tip))?;
-        if !marked.is_empty() {
-            return failure(
-                "no conflict markers",
-                format!("conflict markers remain in {}", marked.join(", ")),
-                Verdict::Untidy,
-            );
+        let (furnished, marked) =
+            at_once(|| Ok(self.go_to(&self.tip)), || self.watcher.marked_files(&run.base(), &self.tip))?;
+        match (furnished, marked) {
+            (_, Some(marked)) => return failure("no conflict markers", marked, Verdict::Untidy),
+            (Err(error), _) if error.kind() == ErrorKind::Program => {
+                // A check that can't fail does so only where setup does.
+                let verdict = self.triage("true", &Ran { code: Some(1), output: String::new() })?;
+                let verdict = if verdict == Verdict::CannotRunOnBase { Verdict::FailsOnBase } else { verdict };
+                return failure(&self.watcher.config.setup, error.to_string(), verdict);
+            }
+            (furnished, None) => furnished?,
         }
         for check in checks {
             let ran = self.shell(check)?;
@@ -84,14 +91,18 @@ impl Round<'_> {
                 return failure(check, ran.output.clone(), self.triage(check, &ran)?);
             }
         }
-        let status = worktrees.git_in(self.worktree).status()?;
-        if !status.changed.is_empty() || status.head != self.tip {
-            let output = format!("`setup` or a check changed what is committed: {}", status.changed.join(", "));
-            return failure("a clean tree", output, Verdict::Untidy);
-        } else if !status.is_clean() {
-            worktrees.discard_changes(self.worktree)?;
+        let git = worktrees.git_in(self.worktree);
+        let mut status = git.status()?;
+        if !status.is_clean() {
+            // A file whose line ends don't suit its attributes shows as changed in every checkout.
+            let always = worktrees.discard_changes(self.worktree).and_then(|()| git.status())?.changed;
+            status.changed.retain(|file| !always.contains(file));
         }
-        Ok(None)
+        if status.changed.is_empty() && status.head == self.tip {
+            return Ok(None);
+        }
+        let output = format!("`setup` or a check changed what is committed: {}", status.changed.join(", "));
+        failure("a clean tree", output, Verdict::Untidy)
     }
 
     /// Leaves nothing but the commit's files and the furnishings. What a task left in an ignored file isn't shipped, so it

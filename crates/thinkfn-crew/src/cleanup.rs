@@ -33,6 +33,9 @@ impl Run<'_> {
             _ => self.journal.add(Entry::Aborted)?,
         }
         self.stop_jobs();
+        if self.is_watched() {
+            self.crew.note("waiting for whoever is watching the run to leave");
+        }
         let lock = files::lock(&self.lock_file())?;
         // The watcher may have started one more before it left.
         self.stop_jobs();
@@ -53,7 +56,7 @@ impl Run<'_> {
         let holders = self
             .journal
             .look(|state| Vec::from_iter(state.work.iter().filter(|work| work.progress.worktree.is_some()).cloned()));
-        holders.iter().try_for_each(|work| worktrees.put_away(work))?;
+        holders.iter().try_for_each(|work| worktrees.put_away(work).map(drop))?;
         let folder = self.journal.look(|state| state.worktrees.clone());
         for number in files::inside(&folder).iter().filter_map(|path| files::name_of(path).parse().ok()) {
             worktrees.remove(number)?;
@@ -70,9 +73,11 @@ impl Run<'_> {
                 worktrees.keep(name.trim_start_matches(&*of_tasks), commit)?;
             }
         }
-        let names = git.run(&["for-each-ref", "--format=%(refname:lstrip=2)", &of_tasks])?;
+        // One that a person has checked out stays.
+        let listed = git.run(&["for-each-ref", "--format=%(refname:lstrip=2) %(worktreepath)", &of_tasks])?;
+        let names = Vec::from_iter(listed.lines().filter_map(|line| line.strip_suffix(' ')));
         if !names.is_empty() {
-            git.run(&["branch", "--quiet", "-D"].into_iter().chain(names.lines()).collect::<Vec<_>>())?;
+            git.run(&[&["branch", "--quiet", "-D"], &names[..]].concat())?;
         }
         let saved = git.run(&["for-each-ref", "--format=  %(refname)", "--no-merged", &merged, &self.saved_refs()])?;
         if !saved.is_empty() {
@@ -99,11 +104,11 @@ impl Crew {
             let (phase, folder, created) =
                 run.journal.look(|state| (state.phase, state.worktrees.clone(), state.created));
             strays.retain(|stray| *stray != folder);
-            let baselines = files::inside(&folder)
-                .into_iter()
-                .filter_map(|path| Some(run.baseline(files::name_of(&path).parse().ok()?)));
-            let (of_worktrees, of_records) =
-                (size(&folder) + baselines.map(|path| size(&path)).sum::<u64>(), size(&run.folder));
+            let numbers = files::inside(&folder).into_iter().filter_map(|path| files::name_of(&path).parse().ok());
+            let of_worktrees: u64 =
+                numbers.map(|number| size(&run.worktree_path(number)) + size(&run.baseline(number))).sum();
+            let of_records = size(&run.folder);
+            strays.extend(files::inside(&folder).into_iter().filter(|path| path.extension().is_some()));
             let is_old = |limit| Timestamp::now().duration_since(created).unsigned_abs() >= limit;
             let lock = lock.filter(|_| phase.is_over() || phase == Phase::Green);
             let forgets = lock.is_some() && phase.is_over() && forget_after.is_some_and(is_old);
@@ -117,7 +122,7 @@ impl Crew {
             }
             swept.push(Swept { run: run.id, bytes: of_worktrees + of_records, freed });
         }
-        // With their repository's record gone, what is in these can't be saved, so a person must decide.
+        // What is in these can't be saved to a ref, so a person must decide.
         swept.extend(strays.iter().map(|stray| Swept {
             run: stray.display().to_string(),
             bytes: size(stray),

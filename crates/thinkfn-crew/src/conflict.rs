@@ -35,15 +35,17 @@ impl Watcher<'_> {
         git.run(&["status", "--short", "--no-branch"])
     }
 
-    /// The files to which conflict markers were added. One that is meant to have them is given git's attribute
-    /// `conflict-marker-size`.
-    pub(crate) fn marked_files(&self, before: &str, after: &str) -> Result<Vec<String>> {
-        let (git, search) = (&self.worktrees.git, format!("-G{MARKER}"));
+    /// What to say of any files to which conflict markers were added.
+    pub(crate) fn marked_files(&self, before: &str, after: &str) -> Result<Option<String>> {
+        // A lock file is often marked as binary, and has conflicts more often than most.
+        let (git, search) =
+            (self.worktrees.git.clone().with_setting(&format!("attr.tree={after}")), format!("-G{MARKER}"));
         let options = [
             "diff-tree",
             "-r",
             "-z",
             "-M",
+            "--text",
             "--name-only",
             &search,
             before,
@@ -54,12 +56,22 @@ impl Watcher<'_> {
         let mut marked = Vec::new();
         for file in git.list(&options)? {
             let count = |commit| {
-                let (_, found) =
-                    git.ask(&["grep", "-h", "--count", "-E", MARKER, commit, "--", &format!(":(literal){file}")])?;
+                let (_, found) = git.ask(&[
+                    "grep",
+                    "--text",
+                    "-h",
+                    "--count",
+                    "-E",
+                    MARKER,
+                    commit,
+                    "--",
+                    &format!(":(literal){file}"),
+                ])?;
                 Ok::<_, thinkfn::Error>(found.parse::<u64>().unwrap_or(0))
             };
             marked.extend((count(after)? > 0 && count(after)? >= count(before)?).then(|| file.clone()));
         }
-        Ok(marked)
+        let hint = "hint: a file that is meant to have them needs git's attribute `conflict-marker-size`";
+        Ok((!marked.is_empty()).then(|| format!("conflict markers remain in {}\n{hint}", marked.join(", "))))
     }
 }

@@ -18,6 +18,7 @@ impl Run<'_> {
         }
         let (all, is_whole) =
             self.journal.look(|state| (state.work.clone(), state.plan.is_some() && state.missing().next().is_none()));
+        let is_whole = is_whole && self.crew.repository.git.commit(&self.branch_ref())?.is_some();
         match is_whole {
             true => self.crew.repository.git.run(&[&PLAIN[..], &[&self.base(), &self.branch_ref(), "--"]].concat()),
             false => Ok(all.iter().map(|work| self.diff_of(work)).collect::<Result<Vec<_>>>()?.join("\n\n")),

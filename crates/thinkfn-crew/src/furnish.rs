@@ -1,14 +1,18 @@
 //! What a worktree needs that git doesn't give it: the ignored files that the settings list, and the setup command.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
 use thinkfn::{Error, Result};
 
 use crate::files::at;
+use crate::state::Progress;
 use crate::task::unfit;
 use crate::unix;
 use crate::watch::Watcher;
+
+const FILES_IN_A_COMMAND: usize = 500;
 
 impl Watcher<'_> {
     /// This follows every checkout, since the work of an earlier task may have changed what setup installs.
@@ -23,6 +27,30 @@ impl Watcher<'_> {
         self.worktrees.hand_over(worktree);
         let ran = self.shell(&self.config.setup, worktree, log)?;
         if ran.is_success() { Ok(()) } else { Err(unfit(format!("`setup` failed\n{}", ran.output))) }
+    }
+
+    /// The worktree as a tree, if setup has left anything there that git doesn't ignore.
+    pub(crate) fn left_by_setup(&self, worktree: usize) -> Result<Option<String>> {
+        let git = self.worktrees.git_in(worktree);
+        if self.config.setup.trim().is_empty() || git.status()?.is_clean() {
+            return Ok(None);
+        }
+        let tree = git.run(&["add", "--all"]).and_then(|_| git.run(&["write-tree"]))?;
+        git.run(&["reset", "--quiet"]).map(|_| Some(tree))
+    }
+
+    /// Takes out of the next commit the files that are still as setup left them.
+    pub(crate) fn unstage_furnishings(&self, progress: &Progress, worktree: usize) -> Result<()> {
+        let (git, Some(tree)) = (self.worktrees.git_in(worktree), &progress.furnished) else { return Ok(()) };
+        let differing_from = |tree| git.list(&["diff-index", "--cached", "-z", "--name-only", tree]);
+        let (touched, mut staged) = (HashSet::<_>::from_iter(differing_from(tree)?), differing_from("HEAD")?);
+        staged.retain(|file| !touched.contains(file) && !progress.is_conflicted);
+        let unstage = |files: &[String]| {
+            git.run(&Vec::from_iter(
+                ["--literal-pathspecs", "reset", "--quiet", "--"].into_iter().chain(files.iter().map(String::as_str)),
+            ))
+        };
+        staged.chunks(FILES_IN_A_COMMAND).try_for_each(|files| unstage(files).map(drop))
     }
 
     /// Such files often hold secrets, which must not reach a commit that is pushed.

@@ -78,7 +78,12 @@ impl Git {
         let mut command = self.attended();
         command.args(UNATTENDED.iter().flat_map(|setting| ["-c", setting])).args(arguments);
         let input = self.lock.as_ref().and_then(|lock| lock.try_clone().ok()).map_or_else(Stdio::null, Stdio::from);
-        unix::in_own_group(command.stdin(input)).output().map_err(not_started)
+        // Asking for a key's passphrase from the background would stop git for good. With no terminal, it fails.
+        let may_sign = arguments.contains(&"commit") || arguments.contains(&"--gpg-sign");
+        if may_sign { unix::in_own_session(&mut command) } else { unix::in_own_group(&mut command) }
+            .stdin(input)
+            .output()
+            .map_err(not_started)
     }
 
     /// What the command prints.
@@ -158,7 +163,7 @@ fn printed(arguments: &[&str], output: Output) -> Result<String> {
     if output.status.success() {
         return Ok(text_of(&output.stdout));
     }
-    let name = arguments.iter().find(|word| !word.starts_with('-')).unwrap_or(&"");
+    let name = arguments.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"");
     let said = text_of(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
     Err(Error::new(ErrorKind::Store, format!("`git {name}` failed: {}", abridge(&said, 2000))))
 }

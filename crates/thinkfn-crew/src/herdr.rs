@@ -3,9 +3,10 @@
 //! A pane only follows its worker's log. So closing one stops nothing, and nothing that Herdr refuses holds up the run.
 
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, Once, OnceLock, PoisonError};
+use std::sync::{Mutex, Once, OnceLock};
 
 use serde_json::Value;
+use thinkfn::dynamic::locked;
 
 use crate::Run;
 use crate::state::Entry;
@@ -54,7 +55,7 @@ impl<'a> Herdr<'a> {
     }
 
     fn open_pane(&self, task: &str) -> Option<Pane> {
-        let _one_at_a_time = self.opening.lock().unwrap_or_else(PoisonError::into_inner);
+        let _one_at_a_time = locked(&self.opening);
         let (run, folder) = (self.run, self.run.folder.to_str()?);
         let split = call(&["pane", "split", &self.root_pane()?, "--direction", "down", "--cwd", folder, "--no-focus"])?;
         let pane = Pane(split["result"]["pane"]["pane_id"].as_str()?.to_owned());

@@ -21,7 +21,7 @@ const TIME_TO_TIDY_UP: Duration = Duration::from_secs(3);
 const KILLED: i32 = 137;
 
 /// The trap keeps it, and so the lock, until the runner has gone. At the end it kills whatever the runner left behind.
-const KEEPER: &str = r#"echo $$ >&0; trap : TERM; "$@" <"$0"; echo $? >&0; kill -s KILL 0"#;
+const KEEPER: &str = r#"echo $$ >&0; trap : TERM; input=$1; shift; "$@" <"$input"; echo $? >&0; kill -s KILL 0"#;
 
 /// One attempt's folder.
 #[derive(Clone)]
@@ -66,7 +66,7 @@ impl Job {
     /// The command for [`start`](Self::start), which has only its folder and variables still to be given.
     pub(crate) fn command(argv: Vec<OsString>, input: &Path) -> Command {
         let mut command = Command::new("/bin/sh");
-        unix::in_own_session(command.args(["-c", KEEPER]).arg(input).args(argv));
+        unix::in_own_session(command.args(["-c", KEEPER, "thinkfn"]).arg(input).args(argv));
         command
     }
 

@@ -10,9 +10,17 @@ use crate::Stage;
 use crate::state::{Progress, Work};
 use crate::watch::Watcher;
 
+const TAKEN_OFF: &str = "its commits are no longer on the run's branch, which has been reset or rewritten\n\
+    hint: put the branch back, which `git reflog` helps with, and `integrate`; or `adopt` to merge them again";
+
 pub(crate) enum Merge {
     Made,
-    Conflict { tip: String, files: Vec<String> },
+    /// The branch has all of its changes already.
+    Needless,
+    Conflict {
+        tip: String,
+        files: Vec<String>,
+    },
 }
 
 impl Watcher<'_> {
@@ -40,6 +48,13 @@ impl Watcher<'_> {
                 git.ask(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &tip, commit])?;
             let mut records = printed.split_terminator('\0').map(str::to_owned);
             match records.next() {
+                Some(tree)
+                    if is_clean
+                        && !progress.is_adopted
+                        && tree == git.run(&["rev-parse", &format!("{tip}^{{tree}}")])? =>
+                {
+                    return Ok(Merge::Needless);
+                }
                 Some(tree) if is_clean => tree,
                 _ => return Ok(Merge::Conflict { tip, files: records.collect() }),
             }
@@ -69,7 +84,10 @@ impl Watcher<'_> {
         let (on_branch, mut differed): (HashSet<_>, _) = (listed.lines().collect(), false);
         let correction = |work: &Work| match (work.progress.stage, on_branch.contains(work.progress.commit.as_deref()?))
         {
-            (Stage::Merged, false) => Some(work.changed(|progress| progress.stage = Stage::Done)),
+            // To merge it again unasked could bring back what a person has taken out.
+            (Stage::Merged, false) => Some(work.changed(|progress| {
+                (progress.stage, progress.problem) = (Stage::Failed, Some(TAKEN_OFF.into()));
+            })),
             (Stage::Done | Stage::Conflicted | Stage::Adopting | Stage::Failed, true) => {
                 Some(work.changed(Progress::finish))
             }

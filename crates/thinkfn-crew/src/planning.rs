@@ -30,6 +30,8 @@ pub struct Proposal {
     pub width: f64,
     /// All the checks that the merged work must pass: the project's, and then the plan's.
     pub checks: Vec<String>,
+    /// Whether the project has no checks of its own, and so the run can't become green.
+    pub lacks_checks: bool,
     /// Where the plan is kept. It may be edited until work starts.
     pub file: PathBuf,
 }
@@ -134,17 +136,19 @@ impl Run<'_> {
         let plan = match self.journal.look(|state| (state.plan.clone(), state.phase, state.origin.ticket.title.clone()))
         {
             (Some(started), ..) => started,
-            (None, Phase::Planned | Phase::Aborted, title) => {
+            (None, phase, title) if phase == Phase::Planned || (phase == Phase::Aborted && file.exists()) => {
                 let plan = Plan::read(&files::read_text(&file)?.unwrap_or_default(), &self.crew.limits()?);
                 plan.map_err(|problems| unsound(&file.to_string_lossy(), &problems))?.for_run(&self.id, &title)
             }
             (None, ..) => return Err(self.refusal("show the plan of")),
         };
+        let owners = self.owners_checks()?;
         Ok(Proposal {
+            lacks_checks: owners.is_empty() && !self.crew.config()?.allow_no_checks,
             run: self.id.clone(),
             base: self.base(),
             width: plan.width(),
-            checks: self.checks(&plan)?,
+            checks: crate::checks::together(&owners, &plan.checks),
             plan,
             file,
         })
@@ -152,6 +156,7 @@ impl Run<'_> {
 
     /// Shows the plan, and carries it out if it is wide enough and is approved.
     pub(crate) fn propose(self) -> Result<Self> {
+        let written = files::read_text(&self.plan_file())?;
         let (proposal, config, attendant) = (self.proposal()?, self.crew.config()?, &self.crew.attendant);
         attendant.present(&proposal);
         if self.crew.repository.git.commit("HEAD")?.as_ref() != Some(&proposal.base) {
@@ -170,6 +175,10 @@ impl Run<'_> {
         } else if !attendant.approves("Start it?") {
             return Err(Error::new(ErrorKind::Undecided, "the plan hasn't been approved")
                 .with_hint(format!("start it with {anyway}; you may edit {} first", proposal.file.display())));
+        }
+        if files::read_text(&proposal.file)? != written {
+            self.crew.note("the plan has been edited meanwhile");
+            return self.propose();
         }
         self.start(proposal.plan)?;
         self.watch().map(|()| self)

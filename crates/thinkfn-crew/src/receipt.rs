@@ -10,7 +10,7 @@ use crate::watch::Watcher;
 /// Files that say what a check does, by their names in lower case.
 #[rustfmt::skip]
 const CHECK_FILES: &[&str] = &[
-    ".gitlab-ci.yml", ".pre-commit-config.yaml", ".thrawn.toml", "build.gradle", "build.gradle.kts", "build.rs",
+    ".gitattributes", ".gitlab-ci.yml", ".pre-commit-config.yaml", ".thrawn.toml", "build.gradle", "build.gradle.kts", "build.rs",
     "cargo.toml", "clippy.toml", "cmakelists.txt", "conftest.py", "gnumakefile", "justfile", "makefile", "mypy.ini",
     "noxfile.py", "package.json", "pom.xml", "pyproject.toml", "pytest.ini", "rakefile", "setup.cfg", "thinkfn.toml",
     "tox.ini", "tsconfig.json",

@@ -65,7 +65,8 @@ impl Run<'_> {
             false => Err(Error::new(
                 ErrorKind::Conflict,
                 format!("{} hasn't failed: it is {}", work.task.id, work.progress.stage),
-            )),
+            )
+            .with_hint(format!("`thinkfn crew status {}` shows which have", self.id))),
         };
         ids.iter().map(|id| self.work(id).and_then(failed)).collect()
     }

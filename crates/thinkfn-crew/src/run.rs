@@ -80,7 +80,10 @@ impl<'a> Run<'a> {
     pub(crate) fn refusal(&self, what: &str) -> Error {
         let error =
             Error::new(ErrorKind::Conflict, format!("can't {what} the run {}: it is {}", self.id, self.phase()));
-        self.board().ok().and_then(|board| board.next).into_iter().fold(error, Error::with_hint)
+        let next = self.board().ok().and_then(|board| board.next);
+        error.with_hint(next.unwrap_or_else(|| {
+            if self.phase().is_over() { "start another with `thinkfn crew TICKET`" } else { "wait for it" }.into()
+        }))
     }
 
     /// Whoever has this lock is the only one who changes the run's branches and worktrees.

@@ -34,7 +34,6 @@ pub(crate) struct Assignment<'a> {
     pub(crate) workdir: &'a Path,
     /// For an agent of ours, the name under which its records are kept.
     pub(crate) agent: String,
-    /// For a program.
     pub(crate) variables: Vec<(&'static str, String)>,
 }
 
@@ -126,11 +125,11 @@ impl Crew {
             .env("GLAB_CONFIG_DIR", folder.join("glab"))
             .env(MEMBER_VARIABLE, "1");
 
-        // The settings apply only to this repository, so a build can still fetch, and a test push to one of its own.
+        // The settings apply only to this repository, so a build can still fetch a submodule, and a test push to its own.
         let literal = |letter| if "*?[\\".contains(letter) { vec!['\\', letter] } else { vec![letter] };
         let pattern: String = self.repository.shared.to_string_lossy().chars().flat_map(literal).collect();
         let given: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
-        for (position, below) in (given..).zip(["", "/"]) {
+        for (position, below) in (given..).zip(["", "/worktrees/*"]) {
             command.env(format!("GIT_CONFIG_KEY_{position}"), format!("includeIf.gitdir:{pattern}{below}.path"));
             command.env(format!("GIT_CONFIG_VALUE_{position}"), &settings);
         }

@@ -15,6 +15,8 @@ impl Watcher<'_> {
     pub(crate) fn next_task(&self, busy: &HashSet<String>) -> Result<Option<String>> {
         let Some(work) = self.run.journal.look(|state| self.candidate(state, busy).cloned()) else { return Ok(None) };
         if let Err(error) = self.set_going(&work, busy) {
+            // Or the integrator would be set going again at once, for ever.
+            self.run.update(&work.task.id, |progress| progress.setbacks += 1)?;
             self.fail(&work.task.id, &error.to_string())?;
         }
         Ok(Some(work.task.id))
@@ -55,7 +57,7 @@ impl Watcher<'_> {
             self.restore(work, worktree)?;
         }
         self.run.update(id, |progress| {
-            progress.worktree = Some(worktree);
+            (progress.worktree, progress.left_at) = (Some(worktree), None);
             if progress.stage == Stage::Pending {
                 (progress.stage, progress.attempts) = (Stage::Running, progress.attempts + 1);
                 (progress.commit, progress.is_conflicted, progress.is_adopted) = (None, false, false);
@@ -69,8 +71,8 @@ impl Watcher<'_> {
     /// Brings a task's work into a worktree, after it has lost the one that it had.
     fn restore(&self, Work { task, progress, .. }: &Work, worktree: usize) -> Result<()> {
         let branch = self.run.task_branch(&task.id);
-        let was_evicted = progress.stage == Stage::Adopting && progress.worktree.is_none() && !progress.is_conflicted;
-        let source = progress.saved.last().filter(|_| was_evicted).or(progress.commit.as_ref()).unwrap_or(&branch);
+        let left_at = progress.left_at.as_ref().filter(|_| !progress.is_conflicted);
+        let source = left_at.or(progress.commit.as_ref()).unwrap_or(&branch);
         self.worktrees.check_out(worktree, Some(&branch), source)?;
         self.furnish(worktree, &self.run.job(&task.id, progress.attempts).log())
     }
@@ -87,8 +89,8 @@ impl Watcher<'_> {
             )
         });
         let Some(oldest) = oldest.filter(|_| free > 2 * self.config.concurrency.get()) else { return Ok(free) };
-        self.worktrees.put_away(&oldest)?;
-        self.run.update(&oldest.task.id, |progress| progress.worktree = None)?;
+        let left_at = self.worktrees.put_away(&oldest)?;
+        self.run.update(&oldest.task.id, |progress| (progress.worktree, progress.left_at) = (None, left_at))?;
         Ok(oldest.progress.worktree.unwrap_or(free))
     }
 }

@@ -111,6 +111,10 @@ pub(crate) struct Progress {
     pub(crate) start: String,
     /// Its finished work.
     pub(crate) commit: Option<String>,
+    /// What `setup` left in the worktree that git doesn't ignore, as a tree. That is none of its work.
+    pub(crate) furnished: Option<String>,
+    /// Where its work is for `adopt` to take, now that it has failed and has no worktree.
+    pub(crate) left_at: Option<String>,
     /// Whether that work has to have `start` merged into it.
     pub(crate) is_conflicted: bool,
     /// Whether a person has vouched for it, in place of its own checks.
@@ -314,7 +318,7 @@ impl Progress {
     /// Its work is on the run's branch.
     pub(crate) fn finish(&mut self) {
         (self.stage, self.worktree, self.ended) = (Stage::Merged, None, Some(Timestamp::now()));
-        (self.problem, self.is_conflicted) = (None, false);
+        (self.problem, self.is_conflicted, self.left_at) = (None, false, None);
     }
 }
 

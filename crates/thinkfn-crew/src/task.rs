@@ -8,7 +8,6 @@ use thinkfn::dynamic::text::abridge;
 use thinkfn::{Error, ErrorKind, Result};
 
 use crate::agent::{Duty, Order};
-use crate::files;
 use crate::git::at_once;
 use crate::job::{Ending, Life};
 use crate::merge::Merge;
@@ -16,7 +15,7 @@ use crate::prompts::{BLOCKED_NOTES, Prompt};
 use crate::runner::{Assignment, MAX_RESTARTS, problem_of};
 use crate::state::Work;
 use crate::watch::Watcher;
-use crate::{Stage, logs};
+use crate::{Stage, files, logs};
 
 const MAX_SUMMARY_BYTES: usize = 2000;
 const MAX_PROBLEM_BYTES: usize = 6000;
@@ -81,6 +80,8 @@ impl Watcher<'_> {
             self.worktrees.check_out(worktree, Some(&run.task_branch(id)), &start)?;
             run.update(id, |progress| progress.start = start)?;
             self.furnish(worktree, &job.log())?;
+            let furnished = self.left_by_setup(worktree)?;
+            run.update(id, |progress| progress.furnished = furnished)?;
             (&work.progress.runner, run.journal.look(|state| Prompt::worker(self.config, state, &run.id, work)))
         };
         let survey = self.survey.get_or_init(|| run.crew.survey().ok().flatten());
@@ -141,6 +142,7 @@ impl Watcher<'_> {
             if work.progress.is_conflicted { "Resolve the conflict with the other tasks" } else { &work.task.title };
         let message = format!("{subject}\n\n{}", abridge(summary, MAX_SUMMARY_BYTES)).replace('\0', "");
         git.run(&["add", "--all"])?;
+        self.unstage_furnishings(&work.progress, worktree)?;
         git.run(&["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--message", &message]).map(drop)
     }
 
@@ -166,9 +168,9 @@ impl Watcher<'_> {
         };
         problem.map_or(Ok(()), |problem| Err(unfit(problem.into())))?;
         if progress.is_conflicted
-            && let marked @ [_, ..] = &self.marked_files(start, &status.head)?[..]
+            && let Some(marked) = self.marked_files(start, &status.head)?
         {
-            return Err(unfit(format!("conflict markers remain in {}", marked.join(", "))));
+            return Err(unfit(marked));
         }
         self.refuse_copied_files(&format!("{start}..{}", status.head))?;
 
@@ -192,12 +194,17 @@ impl Watcher<'_> {
             )?;
             self.worktrees.hand_over(worktree);
             let ran = self.shell(check, worktree, &log)?;
+            self.worktrees.discard_changes(worktree)?;
             if !ran.is_success() {
                 return Err(unfit(format!("its check failed: {check}\n{}", ran.output)));
             }
-            self.worktrees.discard_changes(worktree)?;
         }
-        match self.merge(work)? {
+        let unmerged = |error: Error| error.with_hint("its work is sound, so put that right and `adopt` it");
+        match self.merge(work).map_err(unmerged)? {
+            Merge::Needless => {
+                self.run.update(id, |progress| progress.commit = None)?;
+                Err(unfit("it changed nothing that other tasks hadn't".into()))
+            }
             Merge::Made => self.run.update(id, |progress| progress.finish()),
             Merge::Conflict { tip, files } => {
                 self.run.update(id, |progress| {

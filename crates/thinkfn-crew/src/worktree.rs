@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use thinkfn::Result;
+use thinkfn::dynamic::locked;
 
 use crate::files::{self, at};
 use crate::git::{Git, Status};
@@ -95,8 +96,9 @@ impl<'a> Worktrees<'a> {
         Ok(())
     }
 
-    /// Saves all that a task has done, committed or not, before its branch or its worktree is put to another use.
-    pub(crate) fn put_away(&self, Work { task, progress, .. }: &Work) -> Result<()> {
+    /// Saves all that a task has done, committed or not, before its branch or its worktree is put to another use. Returns
+    /// the ref that has the most of it.
+    pub(crate) fn put_away(&self, Work { task, progress, .. }: &Work) -> Result<Option<String>> {
         let held = progress.worktree.filter(|number| self.is_intact(*number));
         let status = held.map(|number| self.git_in(number).status()).transpose()?;
         let is_elsewhere =
@@ -109,12 +111,12 @@ impl<'a> Worktrees<'a> {
         {
             saved.push(self.save(number, &status, &task.id)?);
         }
+        let fullest = saved.last().cloned();
         saved.retain(|name| !progress.saved.contains(name));
-        if self.run.phase().is_over() {
-            Ok(())
-        } else {
-            self.run.update(&task.id, |progress| progress.saved.extend(saved))
+        if !self.run.phase().is_over() {
+            self.run.update(&task.id, |progress| progress.saved.extend(saved))?;
         }
+        Ok(fullest)
     }
 
     /// Removes it, after saving what is in it.
@@ -164,7 +166,18 @@ impl<'a> Worktrees<'a> {
         path.ancestors().nth(3).map_or(Ok(()), unix::own_folder).map_err(at(&path))?;
         let _alone = self.adding.write().unwrap_or_else(PoisonError::into_inner);
         // Twice forced, it takes the place of one that git still knows of, even if a crash left that locked.
-        let options = ["worktree", "add", "--quiet", "--force", "--force", "--detach", "--no-checkout"];
+        // It would take on a sparse checkout's patterns, and the checks would then see only part of the tree.
+        let options = [
+            "-c",
+            "core.sparseCheckout=false",
+            "worktree",
+            "add",
+            "--quiet",
+            "--force",
+            "--force",
+            "--detach",
+            "--no-checkout",
+        ];
         self.git.run(&[&options[..], &[&path.to_string_lossy(), commit]].concat()).map(drop)
     }
 
@@ -217,6 +230,6 @@ impl<'a> Worktrees<'a> {
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<usize, Condition>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.known)
     }
 }

@@ -5,8 +5,10 @@ use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, ExprLit, FnArg, GenericArgument, Lit, Meta, Pat, PathArguments, PathSegment};
-use syn::{PatType, ReturnType, Signature, Token, Type, Visibility};
+use syn::{
+    Attribute, Error, Expr, ExprLit, FnArg, GenericArgument, Lit, Meta, Pat, PatType, PathArguments, PathSegment,
+    ReturnType, Signature, Token, Type, Visibility,
+};
 
 use crate::Kind;
 

@@ -16,6 +16,7 @@ const METHODS: &[&str] = &[
     "model",
     "models",
     "effort",
+    "temperature",
     "max_tokens",
     "timeout",
     "native_schema",

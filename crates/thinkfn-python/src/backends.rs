@@ -74,6 +74,7 @@ fn describe<'py>(py: Python<'py>, request: &Request, context: &CallContext) -> P
     described.set_item("model", &request.model)?;
     described.set_item("api_key", request.api_key.as_ref().map(Secret::reveal))?;
     described.set_item("effort", request.effort.map(|effort| effort.to_string()))?;
+    described.set_item("temperature", request.temperature)?;
     described.set_item("max_tokens", request.max_tokens)?;
     described.set_item("timeout", request.timeout.as_secs_f64())?;
     Ok(described)

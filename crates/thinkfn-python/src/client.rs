@@ -5,7 +5,6 @@ use std::ffi::CString;
 use pyo3::exceptions::{PyRuntimeWarning, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use thinkfn::dynamic::built_in;
 use thinkfn::{Client, Settings};
 
 use crate::backends::PythonBackend;
@@ -67,13 +66,13 @@ pub(crate) fn configure(options: &Bound<'_, PyDict>) -> PyResult<()> {
 }
 
 #[pyfunction]
-pub(crate) fn has_backend(name: &str) -> bool {
-    Client::current().has_backend(name)
+pub(crate) fn has_own_backend(name: &str) -> bool {
+    Client::current().has_own_backend(name)
 }
 
 #[pyfunction]
-pub(crate) fn is_built_in(name: &str) -> bool {
-    built_in().any(|built_in| built_in == name)
+pub(crate) fn is_reserved(name: &str) -> bool {
+    Client::RESERVED_NAMES.contains(&name)
 }
 
 #[pyfunction]

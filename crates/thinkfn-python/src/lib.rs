@@ -35,7 +35,7 @@ mod _native {
     #[pymodule_export]
     use crate::cache::{cache_groups, hold_stores_closed};
     #[pymodule_export]
-    use crate::client::{SavedClient, configure, has_backend, is_built_in, register_backend, unregister_backend};
+    use crate::client::{SavedClient, configure, has_own_backend, is_reserved, register_backend, unregister_backend};
     #[pymodule_export]
     use crate::function::{Function, ReturnType};
     #[pymodule_export]
@@ -58,7 +58,6 @@ mod _native {
     use crate::temporal::temporal;
     #[pymodule_export]
     use crate::testing::{Script, is_called, set_fake, to_json};
-
     #[pymodule_export]
     use crate::write::{SourceFile, start_write};
 

@@ -3,10 +3,11 @@
 use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
 
 use pyo3::prelude::*;
+use thinkfn::dynamic::locked;
 
 #[pyclass(frozen, module = "thinkfn._native")]
 pub(crate) struct Mailbox(Arc<Shared>);
@@ -21,7 +22,7 @@ struct Ticket(Arc<Shared>, usize);
 
 impl Wake for Ticket {
     fn wake(self: Arc<Self>) {
-        let mut tickets = self.0.tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tickets = locked(&self.0.tickets);
         tickets.push(self.1);
         if tickets.len() == 1 {
             // It fails only when the socket is full, and so readable already.
@@ -53,6 +54,6 @@ impl Mailbox {
     /// The tickets posted since the last time.
     fn collect(&self) -> Vec<usize> {
         let _ = (&self.0.ear).read(&mut [0; 64]);
-        std::mem::take(&mut self.0.tickets.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.0.tickets))
     }
 }

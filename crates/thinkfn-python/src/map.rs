@@ -1,6 +1,6 @@
 //! `map` and its lazy form, over declared functions and any other callable.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Poll, ready};
 
 use futures_util::{FutureExt, StreamExt, stream};
@@ -8,6 +8,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator};
 use thinkfn::MapError;
+use thinkfn::dynamic::locked;
 
 use crate::errors::{self, raise};
 use crate::function::Function;
@@ -45,8 +46,7 @@ pub(crate) fn start_map(
     let (noted, known_length, items) = (broken.clone(), items.size_hint().0, items.unbind());
     let items = std::iter::from_fn(move || {
         Python::attach(|py| {
-            let note =
-                |exception| *noted.lock().unwrap_or_else(PoisonError::into_inner) = Some(errors::raised(py, exception));
+            let note = |exception| *locked(&noted) = Some(errors::raised(py, exception));
             items.bind(py).clone().next()?.map(Bound::unbind).map_err(note).ok()
         })
     });
@@ -66,7 +66,7 @@ pub(crate) fn start_map(
             Some(Ok(value)) => Some(Ok(value)),
             Some(Err(error)) => Some(Ok(Python::attach(|py| errors::to_python(py, &error).into_value(py).into_any()))),
             None => {
-                let broken = broken.lock().unwrap_or_else(PoisonError::into_inner).take();
+                let broken = locked(&broken).take();
                 broken.or_else(|| results.stopped_by().cloned()).map(|error| Err(raise(error)))
             }
         })

@@ -1,8 +1,9 @@
 //! Waiting, in Rust, for work that Python does on a thread or an event loop.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use pyo3::prelude::*;
+use thinkfn::dynamic::locked;
 use thinkfn::{Error, ErrorKind};
 use tokio::sync::oneshot;
 
@@ -32,19 +33,18 @@ impl Promise {
 
     /// Has `cancel` called if nobody waits for the outcome any more.
     fn on_abandon(&self, py: Python<'_>, cancel: Py<PyAny>) -> PyResult<()> {
-        let is_abandoned =
-            self.sender.lock().unwrap_or_else(PoisonError::into_inner).as_ref().is_some_and(oneshot::Sender::is_closed);
+        let is_abandoned = locked(&self.sender).as_ref().is_some_and(oneshot::Sender::is_closed);
         if is_abandoned {
             return cancel.call0(py).map(drop);
         }
-        *self.on_abandon.lock().unwrap_or_else(PoisonError::into_inner) = Some(cancel);
+        *locked(&self.on_abandon) = Some(cancel);
         Ok(())
     }
 }
 
 impl Promise {
     fn settle(&self, outcome: Outcome) {
-        let sender = self.sender.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let sender = locked(&self.sender).take();
         if let Some(sender) = sender {
             let _ = sender.send(outcome);
         }
@@ -55,7 +55,7 @@ struct Waiting(Py<Promise>);
 
 impl Drop for Waiting {
     fn drop(&mut self) {
-        let cancel = self.0.get().on_abandon.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let cancel = locked(&self.0.get().on_abandon).take();
         if let Some(cancel) = cancel {
             // It fails only when its event loop has closed, and then there is nothing left to cancel.
             Python::attach(|py| drop(cancel.call0(py)));

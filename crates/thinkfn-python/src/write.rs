@@ -151,6 +151,10 @@ impl PythonLanguage {
 }
 
 impl Language for PythonLanguage {
+    async fn rehearse(&self, trial: &Trial) -> Result<()> {
+        trial.test(self.consult(|author| author.call_method1("rehearse", (trial.folder(),)))?).await.map(drop)
+    }
+
     async fn answer(&self, arguments: &Value) -> Result<Value> {
         let question = Python::attach(|py| {
             let inputs = values::build(py, arguments, &self.calls.get().builders)?;

@@ -28,6 +28,8 @@ pub struct Script {
     pub hold_batches: bool,
     /// A batch is accepted, but the response to its submission is lost.
     pub lose_submissions: bool,
+    /// A batch ends, but its results have been deleted.
+    pub lose_results: bool,
     /// Keeps only the counts of requests, for long runs.
     pub forget: bool,
 }

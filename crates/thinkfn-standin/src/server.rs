@@ -165,6 +165,9 @@ impl State {
             self.choose(entry)
         });
         self.batches = batches;
+        if self.script.lose_results && path.ends_with("/results") {
+            return Some((404, "Not Found".to_owned()));
+        }
         let is_lost = self.script.lose_submissions && is_post && path.ends_with("/batches");
         response.map(|response| if is_lost { (504, "Gateway Timeout".to_owned()) } else { (200, response) })
     }

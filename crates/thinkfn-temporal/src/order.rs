@@ -105,7 +105,9 @@ impl Request<'_> {
                 bytes = 0;
             }
             bytes += size;
-            parts.iter_mut().next_back().into_iter().zip([(position, inputs)]).for_each(|(part, item)| part.push(item));
+            if let Some(part) = parts.last_mut() {
+                part.push((position, inputs));
+            }
         }
         let summary = Summary { digest: hex(&digest), parts: parts.len(), items };
         // The length keeps one pair of names from passing for another.

@@ -139,15 +139,22 @@ pub struct Described {
     pub has_started: bool,
 }
 
+/// Temporal's `WorkflowExecutionStatus`, which both SDKs give as its number.
+const COMPLETED: i32 = 2;
+const FAILED: i32 = 3;
+const CANCELED: i32 = 4;
+const TERMINATED: i32 = 5;
+const TIMED_OUT: i32 = 7;
+
 impl From<Described> for Status {
     fn from(Described { execution, noted, heartbeat, has_started }: Described) -> Self {
         let read = |progress: Option<String>| progress.and_then(|progress| decode::<Progress>(&progress).ok());
         let (noted, beat) = (read(noted), read(heartbeat).unwrap_or_default());
         let state = match (execution, &noted) {
-            (2, _) => State::Completed,
-            (3, _) => State::Failed,
-            (4 | 5, _) => State::Cancelled,
-            (7, _) => State::TimedOut,
+            (COMPLETED, _) => State::Completed,
+            (FAILED, _) => State::Failed,
+            (CANCELED | TERMINATED, _) => State::Cancelled,
+            (TIMED_OUT, _) => State::TimedOut,
             (_, Some(Progress { operation_id: Some(_), .. })) => State::NeedsAttention,
             (_, None) if !has_started => State::Queued,
             _ => State::Running,
@@ -206,7 +213,9 @@ impl Gathered {
     pub fn add(&mut self, result: &str) -> Result<()> {
         if let Outcome::Page { items, .. } = decode(result)? {
             for (position, item) in items {
-                self.0.get_mut(position).into_iter().zip([item]).for_each(|(place, item)| *place = Some(item));
+                if let Some(place) = self.0.get_mut(position) {
+                    *place = Some(item);
+                }
             }
         }
         Ok(())

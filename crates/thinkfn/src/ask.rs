@@ -1,10 +1,10 @@
 //! One call, from question to checked value: each model in turn, and each re-ask. Every front end's typed calls come through here.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use thinkfn_backends::{PerProcess, Question, Reply, Request, Stop};
+use thinkfn_backends::{PerProcess, Question, Reply, Request, Stop, locked};
 use thinkfn_core::json::Value;
 use thinkfn_core::text::{abridge, count, printable};
 use thinkfn_core::{Framing, Lowered, Shape, prompt};
@@ -155,12 +155,11 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
         let mut retries_left = if route.backend.reads_prompt() { self.settings.retries() } else { 0 };
         let mut last = None;
         loop {
-            let began = Instant::now();
-            let replied = self.reply(route, last.as_ref(), has_fallback).await;
-            let took = began.elapsed();
-            let (reply, framing) = replied.inspect_err(|error| self.watch.attempted(route, took, None, Some(error)))?;
+            self.watch.attempts(route, self.account.usage);
+            let (replied, ended) = (self.reply(route, last.as_ref(), has_fallback).await, Instant::now());
+            let (reply, framing) = replied.inspect_err(|error| self.watch.attempted(ended, None, Some(error)))?;
             let judged = self.judge(&reply, framing);
-            self.watch.attempted(route, took, Some(&reply.text), judged.as_ref().err());
+            self.watch.attempted(ended, Some(&reply.text), judged.as_ref().err());
             let problem = match judged {
                 Ok(accepted) => {
                     self.account.accepted(reply);
@@ -184,7 +183,7 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
     /// Gets a reply, under the provider's own enforcement of the type unless the provider refuses that.
     async fn reply(&mut self, route: &Route, last: Option<&Rejected>, has_fallback: bool) -> Result<(Reply, Framing)> {
         let question = self.question;
-        let refused = || REFUSED_SCHEMAS.get().lock().unwrap_or_else(PoisonError::into_inner);
+        let refused = || locked(REFUSED_SCHEMAS.get());
         let key = |lowered: &Lowered| format!("{} {:?} {}", route.backend.address(), route.model, lowered.schema);
         let wanted = self.settings.get(|settings| &settings.native_schema) != Some(&false);
         let lowered = route.backend.dialect().filter(|_| wanted).and_then(|dialect| question.shape.lower(dialect));

@@ -5,10 +5,10 @@
 //! fallbacks simply become the next round's requests, and a process that starts again finds everything in the store.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use thinkfn_backends::{BatchState, Batches, Reply, runtime};
+use thinkfn_backends::{BatchState, Batches, Reply, locked, runtime};
 use thinkfn_core::json::{self, Syntax};
 use thinkfn_core::retry::Retries;
 use thinkfn_core::text::hex;
@@ -151,7 +151,7 @@ impl Batch {
     }
 
     fn round(&self) -> MutexGuard<'_, Round> {
-        self.round.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.round)
     }
 }
 
@@ -199,7 +199,13 @@ async fn collect(route: &Route, remote_id: &str, id: i64, journal: &Journal) -> 
             };
             batches.results(path, save).await.map(|()| used)
         };
-        usage += patiently(download).await?;
+        usage += match patiently(download).await {
+            Err(error) if matches!(error.status(), Some(404 | 410)) => {
+                journal.confirm_batch(id, None)?;
+                return Err(Error::new(ErrorKind::Undecided, format!("the results of the batch {remote_id} are gone")));
+            }
+            downloaded => downloaded?,
+        };
     }
     journal.forget_batch(id)?;
     if usage.requests == 0 {

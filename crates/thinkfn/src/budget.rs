@@ -1,8 +1,9 @@
 //! Counting what calls spend, and stopping them at a limit.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use thinkfn_backends::locked;
 use tokio::sync::Notify;
 
 use crate::{Error, ErrorKind, Result, Usage};
@@ -111,7 +112,7 @@ impl Budget {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0.state)
     }
 }
 

@@ -122,6 +122,7 @@ impl<T: Send + 'static> Call<T> {
         model: impl Into<String>,
         models: impl IntoIterator<Item = impl Into<String>>,
         effort: Effort,
+        temperature: f64,
         max_tokens: u32,
         timeout: Duration,
         native_schema: bool,

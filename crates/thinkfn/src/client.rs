@@ -3,7 +3,7 @@ use std::fmt;
 use std::io::Write;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock};
 
-use thinkfn_backends::{Backend, PerProcess, built_in};
+use thinkfn_backends::{Backend, PerProcess, built_in, locked};
 
 use crate::settings::Surroundings;
 use crate::{Error, ErrorKind, Result, Scope, Settings};
@@ -30,6 +30,9 @@ struct Parts {
 }
 
 impl Client {
+    #[doc(hidden)]
+    pub const RESERVED_NAMES: [&str; 5] = ["anthropic", "openai", "claude-code", "codex", "jev"];
+
     /// A client with these settings, which takes the rest from the environment and the settings files at each call.
     pub fn new(settings: Settings) -> Self {
         Self::default().with_settings(settings)
@@ -65,9 +68,10 @@ impl Client {
         self.change(|parts| parts.surroundings = Surroundings::Given(Arc::new(variables)))
     }
 
-    /// Adds a back end, or replaces one that was added. The name can't be blank or a built-in one's.
+    /// Adds a back end, or replaces one that was added. It takes the place of a built-in one of the same name, so that
+    /// a new built-in breaks no program; but it can't be called `anthropic`, `openai`, `claude-code`, `codex` or `jev`.
     pub fn with_backend(self, name: &str, backend: impl Backend + 'static) -> Result<Self> {
-        if name.trim().is_empty() || built_in().any(|taken| taken == name) {
+        if name.trim().is_empty() || Self::RESERVED_NAMES.contains(&name) {
             return Err(Error::new(ErrorKind::Config, format!("a back end of your own can't be called {name:?}")));
         }
         Ok(self.change(|parts| drop(parts.backends.insert(name.to_owned(), Arc::new(backend)))))
@@ -87,6 +91,11 @@ impl Client {
     /// Has warnings, such as that the trace can't be written, go to `handler` rather than to standard error.
     pub fn on_warning(self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.change(|parts| parts.on_warning = Some(Arc::new(handler)))
+    }
+
+    /// Whether a back end was added under this name.
+    pub fn has_own_backend(&self, name: &str) -> bool {
+        self.0.backends.contains_key(name)
     }
 
     /// Whether a back end has this name.
@@ -131,7 +140,7 @@ impl Client {
 
     /// Warns, once for each subject in the life of the process.
     pub(crate) fn warn(&self, subject: &str, problem: &dyn fmt::Display) {
-        if !WARNED_OF.get().lock().unwrap_or_else(PoisonError::into_inner).insert(subject.to_owned()) {
+        if !locked(WARNED_OF.get()).insert(subject.to_owned()) {
             return;
         }
         let warning = format!("{subject}: {problem}");

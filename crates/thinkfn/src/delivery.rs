@@ -114,8 +114,8 @@ impl Delivery {
 
     /// A digest of what is asked of which model, and of anything `more`.
     pub(crate) fn digest(&self, more: &str) -> [u8; 32] {
-        let Request { system, prompt, schema, attempt, model, effort, .. } = &self.request;
-        let options = format!("{attempt} {model:?} {effort:?}");
+        let Request { system, prompt, schema, attempt, model, effort, temperature, .. } = &self.request;
+        let options = format!("{attempt} {model:?} {effort:?} {temperature:?}");
         let schema = schema.as_ref().map_or("", |schema| schema.get());
         let parts = [&*self.route.name, more, &options, system, prompt, schema];
         thinkfn_core::text::digest(parts.map(str::as_bytes))

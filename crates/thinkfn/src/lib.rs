@@ -75,7 +75,6 @@ pub use thinkfn_core::{Error, ErrorKind, Price, Rejected, Result, Tokens, Usage}
 /// async fn people(text: &str) -> thinkfn::Result<Vec<Person>>;
 /// ```
 pub use thinkfn_macros::function;
-
 /// Makes a function whose work an agent does.
 ///
 /// It is written as a [`function`] is, with a parameter of the type `&Agent`, which does the work. It returns
@@ -115,9 +114,8 @@ pub mod backend {
 /// release.
 #[doc(hidden)]
 pub mod dynamic {
-    pub use thinkfn_backends::{FrontEnd, built_in, locked, runtime};
+    pub use thinkfn_backends::{FrontEnd, locked, runtime};
     pub use thinkfn_core::{Framing, Path, Problems, Shape, json, prompt, text, type_syntax};
-
     #[cfg(feature = "agents")]
     pub use {
         crate::agent::{Assignment, Dialogue, Identity, Launch, Watch, agents_folder, is_being_recorded, target_of},

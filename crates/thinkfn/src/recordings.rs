@@ -50,7 +50,7 @@ impl Entry {
 impl<'a> Recording<'a> {
     pub(crate) fn of(settings: &'a Resolved<'a>, question: &'a Question, subject: Subject<'_>) -> Result<Option<Self>> {
         let mode = settings.get(|settings| &settings.record).copied().unwrap_or(Record::Nothing);
-        let Some(folder) = settings.get(|settings| &settings.recordings) else {
+        let Some(folder) = settings.path(|settings| &settings.recordings) else {
             let nowhere =
                 || Error::new(ErrorKind::Config, "answers are to be recorded, but there is no folder for them");
             return if mode == Record::Nothing { Ok(None) } else { Err(nowhere().with_hint("set THINKFN_RECORDINGS")) };

@@ -5,10 +5,10 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use futures_util::future::{BoxFuture, FutureExt, Shared};
-use thinkfn_backends::PerProcess;
+use thinkfn_backends::{PerProcess, locked};
 
 use crate::delivery::{Delivered, Delivery};
 use crate::{ErrorKind, Usage};
@@ -29,7 +29,7 @@ pub(crate) struct Flight {
 }
 
 fn in_flight() -> MutexGuard<'static, HashMap<[u8; 32], Weak<Sent>>> {
-    IN_FLIGHT.get().lock().unwrap_or_else(PoisonError::into_inner)
+    locked(IN_FLIGHT.get())
 }
 
 impl Flight {

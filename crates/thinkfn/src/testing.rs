@@ -17,10 +17,10 @@
 //! To test against what a real model once said, use [`Settings::recordings`](crate::Settings::recordings).
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Serialize;
-use thinkfn_backends::{Backend, BoxFuture, Question, Reply, Request};
+use thinkfn_backends::{Backend, BoxFuture, Question, Reply, Request, locked};
 
 use crate::{Client, Error, ErrorKind, Result, Scope, Tokens};
 
@@ -75,7 +75,7 @@ impl FakeModel {
     }
 
     fn state(&self) -> MutexGuard<'_, (Replies<Answerer>, Vec<Request>)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 
@@ -168,7 +168,9 @@ impl<R: Clone> Replies<R> {
 pub fn is_called(name: &str, module: Option<&str>, function: &str) -> bool {
     let in_module = module.and_then(|module| name.strip_prefix(module));
     let bare = in_module.and_then(|rest| rest.strip_prefix("::").or(rest.strip_prefix('.')));
-    let forms =
-        [function, &function.replace(".<locals>", ""), function.rsplit(".<locals>.").next().unwrap_or(function)];
+    let own = function.rsplit(".<locals>.").next().unwrap_or(function);
+    // A task that is declared inside a function is still known as `agent.task`.
+    let of_agent = function.split_once('.').filter(|_| own != function).map(|(agent, _)| format!("{agent}.{own}"));
+    let forms = [function, &function.replace(".<locals>", ""), own, of_agent.as_deref().unwrap_or(own)];
     forms.contains(&name) || bare.is_some_and(|bare| forms.contains(&bare))
 }

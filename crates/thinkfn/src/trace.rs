@@ -111,7 +111,7 @@ impl<'a> Account<'a> {
 
     fn trace(&mut self, outcome: Result<&Value, &str>) {
         self.is_finished = true;
-        let Some(path) = self.settings.get(|settings| &settings.trace) else { return };
+        let Some(path) = self.settings.path(|settings| &settings.trace) else { return };
         let replies =
             self.rejected.iter().map(|rejected| &rejected.reply).chain(self.accepted.as_ref().map(|reply| &reply.text));
         let answers: Vec<_> =

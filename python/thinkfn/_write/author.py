@@ -14,6 +14,7 @@ from types import FunctionType
 from typing import Any
 
 from .._declaration import is_method
+from .._errors import ConfigError
 from . import lint, module, signature
 from .splice import Splicer
 
@@ -35,7 +36,12 @@ class Author:
         self.splicer = Splicer(text, function.__qualname__)
         self.calls = signature.calls_of(function)
         self.declaration = self._declaration()
-        self.examples = len(doctest.DocTestParser().get_examples(function.__doc__ or ""))
+        try:
+            examples = doctest.DocTestParser().get_examples(function.__doc__ or "")
+        except ValueError as error:
+            raise ConfigError(f"an example in its docstring can't be read: {error}") from None
+        calls = (example for example in examples if f"{function.__name__}(" in example.source)
+        self.examples = sum(not example.options.get(doctest.SKIP) for example in calls)
         self.draft: tuple[list[str], str] = ([], "")
 
     def note(self, text: str) -> None:
@@ -44,26 +50,26 @@ class Author:
     def bind(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return signature.with_defaults(self.function, arguments)
 
+    def rehearse(self, folder: Path) -> list[str]:
+        """The command that only loads the function, to see that a trial could."""
+        return self._command(self.splicer.spliced([], "pass", []), None, folder)
+
     def stage(self, imports: list[str], body: str, cases: list[tuple[str, str]], folder: Path) -> list[str] | str:
         """The command that tries the draft."""
         tree, body = self.splicer.tree, textwrap.dedent(body.replace("\r\n", "\n")).strip("\n").rstrip()
         try:
             statements = [statement for line in imports for statement in ast.parse(line.strip()).body]
             instance = self.function.__code__.co_varnames[0] if is_method(self.function) else None
-            if flaws := list(lint.flaws(statements, ast.parse(body).body, tree, instance)):
+            if flaws := dict.fromkeys(
+                lint.flaws(statements, ast.parse(body).body, tree, self.splicer.function, instance)
+            ):
                 return "\n".join(flaws)
-            self.draft = (_lacking(statements, tree), body)
+            self.draft = (lint.lacking(statements, tree.body[: tree.body.index(self.splicer.holder)]), body)
             text = self.splicer.spliced(*self.draft, [])
             compile(text.encode(self.encoding), "the draft", "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             return f"it can't be compiled: {error}"
-        names = self.function.__globals__
-        order = {"text": text, "name": self.function.__qualname__, "file": names["__file__"], "cases": cases}
-        order |= {"package": names.get("__package__"), "path": [os.path.abspath(path) for path in sys.path]}
-        (folder / "doctests.json").unlink(missing_ok=True)
-        (folder / "order.json").unlink(missing_ok=True)
-        (folder / "order.json").write_text(json.dumps(order))
-        return [sys.executable, "-B", "-I", "-c", _START]
+        return self._command(text, cases, folder)
 
     def finish(self, folder: Path) -> bytes | str:
         """The file, with the draft that has just passed."""
@@ -72,32 +78,46 @@ class Author:
         text = self.splicer.spliced(*self.draft, json.loads((folder / "doctests.json").read_text()))
         return text.encode(self.encoding, "backslashreplace")
 
+    def _command(self, text: str, cases: list[tuple[str, str]] | None, folder: Path) -> list[str]:
+        names = self.function.__globals__
+        order = {"text": text, "name": self.function.__qualname__, "file": names["__file__"], "cases": cases}
+        order |= {"package": names.get("__package__"), "path": [os.path.abspath(path) for path in sys.path]}
+        order |= {"imports": self.draft[0]}
+        (folder / "doctests.json").unlink(missing_ok=True)
+        (folder / "order.json").unlink(missing_ok=True)
+        (folder / "order.json").write_text(json.dumps(order))
+        return [sys.executable, "-B", "-I", "-c", _START]
+
     def _declaration(self) -> str:
         """The signature, and the imports and types that it leads to. Constants may be secrets, so none is followed."""
-        function, body = copy.copy(self.splicer.function), self.splicer.tree.body
+        function, shown = copy.copy(self.splicer.function), dict[ast.stmt, ast.stmt]()
         function.body, function.decorator_list = [ast.Expr(ast.Constant(...))], []
-        waiting, needed = list(module.hinted_by(function)), set()
+        waiting = list(module.hinted_by(function))
         for name in waiting:
-            for statement in (node for node in body if node not in needed and name in module.bound_by(node)):
-                if isinstance(statement, ast.ClassDef) and statement is not self.splicer.holder:
-                    headers = [*statement.bases, *statement.decorator_list]
-                    waiting += [
-                        *module.hinted_by(statement),
-                        *(name for part in headers for name in module.names_in(part)),
-                    ]
-                elif isinstance(getattr(statement, "value", None), (ast.Subscript, ast.BinOp, ast.Name)):
-                    waiting += module.names_in(statement)
-                elif not isinstance(statement, (ast.Import, ast.ImportFrom)):
+            for statement in self.splicer.tree.body:
+                if statement in shown or statement is self.splicer.holder or name not in module.bound_by(statement):
                     continue
-                needed.add(statement)
-        return "\n\n".join(map(ast.unparse, [*(statement for statement in body if statement in needed), function]))
+                if isinstance(statement, ast.ClassDef):
+                    shown[statement] = outline = _outline(statement)
+                    waiting += module.hinted_by(outline)
+                    waiting += (
+                        name for part in [*outline.bases, *outline.decorator_list] for name in module.names_in(part)
+                    )
+                elif isinstance(statement, (ast.Import, ast.ImportFrom)):
+                    shown[statement] = statement
+                elif isinstance(alias := getattr(statement, "value", None), (ast.Subscript, ast.BinOp, ast.Name)):
+                    shown[statement] = statement
+                    waiting += module.names_in(alias)
+        return "\n\n".join(
+            map(ast.unparse, [*(shown[line] for line in self.splicer.tree.body if line in shown), function])
+        )
 
 
-def _lacking(imports: list[ast.stmt], tree: ast.Module) -> list[str]:
-    """The imports that bring something new to the file."""
-
-    def brought(statement: ast.stmt) -> set[tuple[str, str]]:
-        return set(lint.meanings(statement)) if isinstance(statement, (ast.Import, ast.ImportFrom)) else set()
-
-    present = set().union(*map(brought, tree.body))
-    return list(dict.fromkeys(ast.unparse(statement) for statement in imports if not brought(statement) <= present))
+def _outline(definition: ast.ClassDef) -> ast.ClassDef:
+    """A class's docstring, fields and members, without its methods and constants."""
+    is_enum, outline = "Enum" in " ".join(map(ast.unparse, definition.bases)), copy.copy(definition)
+    fields = [
+        line for line in definition.body if isinstance(line, (ast.Expr, ast.Assign if is_enum else ast.AnnAssign))
+    ]
+    outline.body = [line for line in fields if "ClassVar" not in module.hinted_by(line)] or [ast.Pass()]
+    return outline

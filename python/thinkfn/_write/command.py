@@ -22,6 +22,7 @@ _SETTING_UP = ("configure", "register_backend")
 
 
 def main(path: str, name: str, is_dry: str, backend: str, model: str) -> None:
+    sys.argv = [path]
     try:
         with contextlib.closing(_native.SourceFile(path)) as file:
             declared = _declared(file.read(), Path(path).resolve(), name.replace("::", "."))
@@ -39,8 +40,9 @@ def main(path: str, name: str, is_dry: str, backend: str, model: str) -> None:
             else:
                 file.replace(written)
                 print(f"wrote {name} in {path}", file=sys.stderr)
-    except (Error, SyntaxError) as error:
-        sys.exit(f"error: {name} wasn't written: {_native.printable(str(error))}")
+    except Exception as error:
+        reason = str(error) if isinstance(error, Error) else repr(error)
+        sys.exit(f"error: {name} wasn't written: {_native.printable(reason)}")
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -3,74 +3,100 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import copy
 import sys
 from collections.abc import Iterator
 
-from .module import bound_by
+from .module import Def, bound_by, is_definition, used_by
 
-_MODULES = """
-    asyncio builtins concurrent ctypes dbm ftplib http imaplib importlib logging marshal mmap multiprocessing pickle
-    poplib pty runpy shelve shutil signal smtplib socket socketserver sqlite3 ssl subprocess sys telnetlib tempfile
-    threading urllib webbrowser xmlrpc
+_FORBIDDEN = """
+    asyncio builtins codecs.open concurrent ctypes dbm fileinput ftplib glob http imaplib importlib io.FileIO io.open
+    logging marshal mmap multiprocessing os pickle poplib pty runpy shelve shutil signal smtplib socket socketserver
+    sqlite3 ssl subprocess sys telnetlib tempfile threading urllib webbrowser xmlrpc
 """
-_ALLOWED_WITHIN = ("urllib.parse",)
-_FUNCTIONS = "__builtins__ __import__ breakpoint compile eval exec exit globals input open print quit"
-_OF_OS = ("path", "sep", "linesep", "extsep", "fspath")
+_ALLOWED_WITHIN = "os.extsep os.fspath os.linesep os.path os.sep sys.float_info sys.maxsize urllib.parse"
+_BUILT_INS = "__builtins__ __import__ breakpoint compile eval exec exit globals input open print quit"
+_OF_PATHS = """
+    chmod hardlink_to iterdir mkdir open read_bytes read_text rename rglob rmdir symlink_to touch unlink write_bytes
+    write_text
+"""
 
 
-def flaws(imports: list[ast.stmt], body: list[ast.stmt], file: ast.Module, instance: str | None) -> Iterator[str]:
+def flaws(
+    imports: list[ast.stmt], body: list[ast.stmt], file: ast.Module, function: Def, instance: str | None
+) -> Iterator[str]:
     """`instance` is the name of a method's first parameter."""
     yield from (flaw for statement in imports for flaw in _of_import(statement, file))
-    nodes = [node for statement in body for node in ast.walk(statement)]
-    own = {name for statement in body for name in bound_by(statement)}
-    for node in nodes:
+    drafted = copy.copy(function)
+    drafted.body, drafted.decorator_list = body or [ast.Pass()], []
+    used, imported = used_by(drafted), {name: meaning for name, _, meaning in _imported([*file.body, *imports])}
+    yield from _of_names(used - used_by(function), file, {name for line in imports for name in bound_by(line)})
+    for node in (node for statement in body for node in ast.walk(statement)):
+        first, dot, rest = (
+            ast.unparse(node).partition(".") if isinstance(node, (ast.Name, ast.Attribute)) else ("",) * 3
+        )
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             yield "it imports inside the body; list imports apart"
         elif isinstance(node, (ast.Global, ast.Nonlocal)):
             yield "it uses `global` or `nonlocal`"
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in _FUNCTIONS.split():
-            yield f"it calls `{node.func.id}`, and must only compute its result"
         elif isinstance(node, ast.Name) and node.id == instance:
             yield f"it uses `{instance}`, which is no input"
-        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id not in own:
-            name = f"{node.value.id}.{node.attr}"
-            if _is_forbidden(name) and node.value.id in {
-                bound for line in file.body + imports for bound in bound_by(line)
-            }:
-                yield f"it uses `{name}`, and must only compute its result"
+        elif isinstance(node, ast.Attribute) and node.attr in _OF_PATHS.split():
+            yield f"it uses `{node.attr}`, and must only compute its result"
+        elif first in used and (
+            _is_forbidden(imported[first] + dot + rest) if first in imported else first in _BUILT_INS.split()
+        ):
+            yield f"it uses `{first}{dot}{rest}`, and must only compute its result"
+
+
+def lacking(imports: list[ast.stmt], above: list[ast.stmt]) -> list[str]:
+    """The imports that bring something new to the statements that come before the function."""
+    present = set(_imported([line for line in above if isinstance(line, (ast.Import, ast.ImportFrom))]))
+    return list(dict.fromkeys(ast.unparse(line) for line in imports if not set(_imported([line])) <= present))
+
+
+def _of_names(names: set[str], file: ast.Module, own_imports: set[str]) -> Iterator[str]:
+    """The trial runs only some branches of the draft, and none of a script's own work."""
+    for name in sorted(names - own_imports - {"__file__", "__name__"}):
+        definers = [statement for statement in file.body if name in bound_by(statement)]
+        if not all(is_definition(statement, may_call=False) for statement in definers):
+            yield f"the file gives `{name}` a value of its own as it runs, so it can't be used"
+        elif not definers and not hasattr(builtins, name):
+            yield f"`{name}` isn't defined; list its import"
 
 
 def _of_import(statement: ast.stmt, file: ast.Module) -> Iterator[str]:
     if not isinstance(statement, (ast.Import, ast.ImportFrom)) or getattr(statement, "level", False):
         yield f"`{ast.unparse(statement)}` isn't an absolute import"
         return
-    present = [node for node in file.body if isinstance(node, (ast.Import, ast.ImportFrom))]
-    packages = {meaning.split(".")[0] for node in present for _, meaning in meanings(node)}
+    present = list(_imported(file.body))
     taken = {name for node in file.body for name in bound_by(node)}
-    known = {(name, _bound_to(name, meaning, node)) for node in present for name, meaning in meanings(node)}
-    for name, meaning in meanings(statement):
-        package = meaning.split(".")[0]
-        if _is_forbidden(meaning) or name == "*" or package == "__future__":
-            yield f"it imports `{meaning}`, and must only compute its result"
-        elif package not in sys.stdlib_module_names and package not in packages:
+    for name, source, meaning in _imported([statement]):
+        package = source.split(".")[0]
+        if _is_forbidden(source) or name == "*" or package == "__future__":
+            yield f"it imports `{source}`, and must only compute its result"
+        elif package not in sys.stdlib_module_names and all(package != other.split(".")[0] for _, other, _ in present):
             yield f"it imports `{package}`, which is neither in the standard library nor used by the file"
-        elif name in taken and (name, _bound_to(name, meaning, statement)) not in known:
+        elif name in taken and (name, meaning) not in {(own, own_meaning) for own, _, own_meaning in present}:
             yield f"the file has another use for the name `{name}`; import it under another"
 
 
-def meanings(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
-    """Each name that an import binds, with the dotted name of what is imported."""
-    start = f"{'.' * statement.level}{statement.module or ''}." if isinstance(statement, ast.ImportFrom) else ""
-    return ((next(bound_by(alias)), start + alias.name) for alias in statement.names)
-
-
-def _bound_to(name: str, meaning: str, statement: ast.stmt) -> str:
-    """`import a.b` binds `a` to the package."""
-    return name if isinstance(statement, ast.Import) and meaning.split(".")[0] == name else meaning
+def _imported(statements: list[ast.stmt]) -> Iterator[tuple[str, str, str]]:
+    """Each name that is imported, what is loaded for it, and what it stands for: `import a.b` is `a`, `a.b` and `a`."""
+    for node in statements:
+        if isinstance(node, (ast.If, ast.Try)):
+            yield from _imported(node.body)
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            start = f"{'.' * node.level}{node.module or ''}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                name = next(bound_by(alias))
+                yield name, start + alias.name, start + alias.name if start or alias.asname else name
 
 
 def _is_forbidden(dotted: str) -> bool:
-    first, *rest = dotted.split(".")
-    if first == "os":
-        return bool(rest) and rest[0] not in _OF_OS
-    return first in _MODULES.split() and not dotted.startswith(_ALLOWED_WITHIN)
+    def is_within(listed: str) -> bool:
+        return any(f"{dotted}.".startswith(f"{name}.") for name in listed.split())
+
+    leads_to_what_is_allowed = any(name.startswith(f"{dotted}.") for name in _ALLOWED_WITHIN.split())
+    return is_within(_FORBIDDEN) and not is_within(_ALLOWED_WITHIN) and not leads_to_what_is_allowed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import copy
 import io
 import symtable
 import sys
@@ -15,6 +16,10 @@ from .._errors import ConfigError
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_MAKE_VALUES = """
+    Decimal Enum Fraction NewType TypeVar TypedDict compile date dict frozenset getLogger list maketrans namedtuple
+    range set split timedelta tuple
+"""
 
 
 def decode(content: bytes) -> tuple[str, str]:
@@ -72,28 +77,65 @@ def hinted_by(statement: ast.AST) -> Iterator[str]:
 
 
 def names_in(hint: ast.AST) -> Iterator[str]:
-    for node in ast.walk(hint):
-        if isinstance(node, ast.Name):
-            yield node.id
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            with contextlib.suppress(SyntaxError, ValueError):
-                yield from names_in(ast.parse(node.value, mode="eval"))
+    kind = ast.unparse(hint.value).split(".")[-1] if isinstance(hint, ast.Subscript) else ""
+    if isinstance(hint, ast.Name):
+        yield hint.id
+    elif isinstance(hint, ast.Constant) and isinstance(hint.value, str):
+        with contextlib.suppress(SyntaxError, ValueError):
+            yield from names_in(ast.parse(hint.value, mode="eval"))
+    elif isinstance(hint, ast.Subscript) and kind in ("Literal", "Annotated"):
+        # Their strings aren't names.
+        parts = list(getattr(hint.slice, "elts", [hint.slice]))
+        typed = parts[:1] if kind == "Annotated" else [part for part in parts if isinstance(part, ast.Attribute)]
+        yield from (name for part in [hint.value, *typed] for name in names_in(part))
+    else:
+        yield from (name for child in ast.iter_child_nodes(hint) for name in names_in(child))
+
+
+def without_bodies(statement: ast.stmt) -> ast.stmt:
+    """A copy that has only what is evaluated as it is defined."""
+    bare = copy.deepcopy(statement)
+    for node in ast.walk(bare):
+        if isinstance(node, Def):
+            node.body = [ast.Expr(ast.Constant(...))]
+        elif isinstance(node, ast.Lambda):
+            node.body = ast.Constant(...)
+    return bare
+
+
+def is_definition(statement: ast.stmt, *, may_call: bool) -> bool:
+    """Whether it only gives a name a meaning. Unless it `may_call`, it must do so with no call that might do work."""
+    if isinstance(statement, (ast.If, ast.Try)):
+        handlers = [line for handler in getattr(statement, "handlers", []) for line in handler.body]
+        is_main = isinstance(statement, ast.If) and "__name__" in used_by(statement.test)
+        inner = [*statement.body, *statement.orelse, *handlers, *getattr(statement, "finalbody", [])]
+        return not is_main and all(is_definition(line, may_call=may_call) for line in inner)
+    if isinstance(statement, (ast.Assign, ast.AnnAssign)):
+        called = (ast.unparse(node.func).split(".")[-1] for node in ast.walk(statement) if isinstance(node, ast.Call))
+        return may_call or set(called) <= set(_MAKE_VALUES.split())
+    return isinstance(
+        statement, (*_DEFINITIONS, ast.Import, ast.ImportFrom, ast.Pass, getattr(ast, "TypeAlias", ast.Pass))
+    )
 
 
 def needed_for(tree: ast.Module, wanted: Iterable[ast.stmt], names: Iterable[str] = ()) -> list[ast.stmt]:
-    """Those statements, and the ones that define what they use. A script's own work is left out, and so isn't done."""
+    """Those statements, and the definitions of what they use. A script's own work is left out, and so isn't done."""
     definers: dict[str, list[ast.stmt]] = {}
     for statement in tree.body:
-        if not (isinstance(statement, ast.If) and "__name__" in used_by(statement.test)):
-            for name in bound_by(statement):
-                definers.setdefault(name, []).append(statement)
+        for name in bound_by(statement):
+            definers.setdefault(name, []).append(statement)
+
+    def defining(names: Iterable[str], *, may_call: bool) -> list[ast.stmt]:
+        return [node for name in names for node in definers.get(name, []) if is_definition(node, may_call=may_call)]
+
     futures = [node for node in tree.body if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
-    waiting, kept = [*wanted, *futures, *(node for name in ("*", *names) for node in definers.get(name, []))], set()
+    waiting, kept = [*wanted, *futures, *defining(["*", *names], may_call=False)], set()
     while waiting:
         if (statement := waiting.pop()) not in kept:
             kept.add(statement)
             if not isinstance(statement, (ast.Import, ast.ImportFrom)):
-                waiting += (node for name in used_by(statement) for node in definers.get(name, []))
+                waiting += defining(used_by(without_bodies(statement)), may_call=True)
+                waiting += defining(used_by(statement), may_call=False)
     return [statement for statement in tree.body if statement in kept]
 
 

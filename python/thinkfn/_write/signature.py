@@ -18,13 +18,13 @@ def parameters_of(function: FunctionType) -> list[inspect.Parameter]:
 
 
 def calls_of(function: FunctionType) -> ReturnType:
-    """A list of dicts of arguments."""
+    """A list of dicts of arguments. A default may be a secret, so the type doesn't give it."""
     names, fields = Names(function.__globals__, {}), []
     for parameter in parameters_of(function):
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise ConfigError(f"test calls can't be made for {parameter}")
         hint = Any if parameter.annotation is parameter.empty else parameter.annotation
-        fields.append(RecordField(parameter.name, hint, names, parameter.default is parameter.empty, parameter.default))
+        fields.append(RecordField(parameter.name, hint, names, parameter.default is parameter.empty))
     return compile_calls(function, fields)
 
 

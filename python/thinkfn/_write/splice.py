@@ -31,16 +31,20 @@ class Splicer:
         code = _indented(f"{comment}\n{body}", margin, margin[len(outer) :])
 
         # The user's own comments, around the placeholder, stay.
-        end = self._end_of_line(function.body[-1])
-        rest = self.text[self._end(docstring) : end]
+        end, beside = (
+            self._end_of_line(function.body[-1]),
+            self.text[self._end(docstring) : self._end_of_line(docstring)],
+        )
+        after = self._end(docstring) + (len(beside) if beside.lstrip().startswith("#") else 0)
+        rest = self.text[after:end]
         comments = "".join(f"\n{margin}{comment}" for comment in re.findall(r"#[^\r\n]*", rest))
         start = self._start(docstring)
         opening = f"\n{margin}" if before.strip() else ""
         edits = [
-            (self._top_of_decorator(), self.starts[self.decorator.end_lineno or 0], ""),
+            self._without_decorator(),
             (start - (len(before) - len(before.rstrip()) if opening else 0), start, opening),
             self._with_examples(docstring, margin, examples),
-            (self._end(docstring), end, f"{comments}\n{code}"),
+            (after, end, f"{comments}\n{code}"),
             self._with_imports(imports),
         ]
         text = self.text
@@ -71,9 +75,13 @@ class Splicer:
         at = self.starts[(leading[-1].end_lineno or 0) if leading else first - 1]
         return at, at, "".join(f"{line}\n" for line in imports)
 
-    def _top_of_decorator(self) -> int:
+    def _without_decorator(self) -> tuple[int, int, str]:
+        """A comment beside it stays."""
         lines = range(self.decorator.lineno - 1, -1, -1)
-        return self.starts[next(line for line in lines if self.lines[line].lstrip().startswith("@"))]
+        start = self.starts[next(line for line in lines if self.lines[line].lstrip().startswith("@"))]
+        end = self.starts[self.decorator.end_lineno or 0]
+        comments = re.findall(r"#[^\r\n]*", self.text[self._end(self.decorator) : end])
+        return start, end, "".join(f"{self._margin(self.function)}{comment}\n" for comment in comments)
 
     def _margin(self, node: ast.stmt) -> str:
         return self.lines[node.lineno - 1][: node.col_offset]
@@ -81,7 +89,7 @@ class Splicer:
     def _start(self, node: ast.stmt) -> int:
         return self._offset(node.lineno, node.col_offset)
 
-    def _end(self, node: ast.stmt) -> int:
+    def _end(self, node: ast.stmt | ast.expr) -> int:
         return self._offset(node.end_lineno or 0, node.end_col_offset or 0)
 
     def _end_of_line(self, node: ast.stmt) -> int:
@@ -97,6 +105,10 @@ def _our_decorator(function: Def) -> ast.expr:
     for decorator in function.decorator_list:
         keywords = [keyword.arg for keyword in getattr(decorator, "keywords", [])]
         if "write" in keywords or ast.unparse(getattr(decorator, "func", decorator)).split(".")[-1] == "function":
+            if decorator is not function.decorator_list[-1]:
+                raise ConfigError(
+                    "a decorator below @thinkfn.function does nothing now, and would start to; move it above"
+                )
             return decorator
     raise ConfigError(f"{function.name} isn't under @thinkfn.function")
 

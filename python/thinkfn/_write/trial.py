@@ -10,8 +10,8 @@ import functools
 import inspect
 import json
 import os
+import re
 import sys
-import traceback
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -26,16 +26,28 @@ _HARMLESS = ("os.listdir", "os.scandir", "socket.__new__")
 
 
 def main(order: dict[str, Any]) -> None:
+    try:
+        _try(order)
+    except Exception as error:
+        # A traceback would quote lines of the file, and this goes to the model.
+        sys.exit(f"{type(error).__name__}: {error}")
+
+
+def _try(order: dict[str, Any]) -> None:
     tree = ast.parse(order["text"])
     holder, definition = module.find(tree, order["name"])
     examples = doctest.DocTestParser().get_examples(ast.get_docstring(definition) or "")
-    in_examples = {name for example in examples for name in module.used_by(ast.parse(example.source))}
+    in_examples = module.used_by(ast.parse("".join(example.source for example in examples)))
     loaded: Any = module.execute(
         module.needed_for(tree, [holder], in_examples), order["file"], "_draft", order["package"]
     )
     function = inspect.unwrap(functools.reduce(inspect.getattr_static, order["name"].split("."), loaded))
+    # An import that the body doesn't use will be in the file all the same.
+    exec("\n".join(order["imports"]), {})
     names, calls = vars(loaded), signature.calls_of(function)
     returns = compile_hint(function.__annotations__.get("return", str), lambda: Names(names, {}))
+    if order["cases"] is None:
+        return
 
     effects = _note_effects()
     settled, failures = _run_examples(function, examples, names)
@@ -46,8 +58,8 @@ def main(order: dict[str, Any]) -> None:
         call, expected = f"{function.__name__}({values.arguments_of(positional, named, names)})", returns.load(answer)
         try:
             result = _call(function, *copy.deepcopy((positional, named)))
-        except Exception:
-            failures.append(f"{call} raised {traceback.format_exc(-1).splitlines()[-1]}")
+        except Exception as error:
+            failures.append(f"{call} raised {type(error).__name__}: {error}")
             continue
         # Where the author has given an example, the model's answer doesn't count.
         if any(values.is_same(arguments, given) for given in settled):
@@ -91,8 +103,8 @@ def _run_examples(
         doctest.DocTest(examples, names, function.__name__, None, None, None), out=report.append
     )
     sys.setprofile(None)
-    said = (failure[failure.find("Failed example") :] for failure in report)
-    return settled, [f"an example in the docstring fails: {' '.join(failure.split()[2:])}" for failure in said]
+    said = (re.sub(r"(?s).*?Failed example|Traceback.*\n(?=    \w)", "", failure) for failure in report)
+    return settled, [f"an example in the docstring fails: {' '.join(failure.split()[1:])}" for failure in said]
 
 
 def _call(function: FunctionType, positional: list[Any], named: dict[str, Any]) -> Any:

@@ -94,7 +94,8 @@ class Writer:
         else:
             _edits[self.path, self.stamp] = _stamp(self.path)
             self.code = self._load(written)
-            print(f"thinkfn: wrote {name} in {self.path}", file=sys.stderr)
+            remark = "; its `ensure` is no longer checked" if self.declared.ensure else ""
+            print(f"thinkfn: wrote {name} in {self.path}{remark}", file=sys.stderr)
         return value
 
     def _load(self, content: bytes) -> Callable[..., Any]:

@@ -71,16 +71,22 @@ fn classify(status: Option<u16>, body: &Value, headers: &HeaderMap) -> Error {
     // Two failures come as a plain 400: an empty Anthropic account, and a bad Gemini key.
     let mentions =
         |phrases: &[&str]| status == 400 && phrases.iter().any(|phrase| said.to_lowercase().contains(phrase));
+    // OpenAI's 429 for one request that is larger than a whole minute's allowance.
+    let can_never_fit = status == 429 && said.starts_with("Request too large");
 
     let (kind, hint) = match (header("x-should-retry"), status) {
         _ if has_code(OUT_OF_CREDIT) || mentions(&["credit balance is too low", "api usage limits"]) => BILLING,
         (Some("true"), _) => TRANSIENT,
         (_, 402) if retry_after.is_none() => BILLING,
-        _ if has_code(&["content_filter"]) => (ErrorKind::Refused, "the provider's filter stopped this input"),
+        _ if has_code(&["content_filter", "bio_policy"]) => {
+            (ErrorKind::Refused, "the provider's filter stopped this input")
+        }
+        _ if has_code(&["model_not_found"]) => NOT_FOUND,
+        _ if can_never_fit => REQUEST,
         _ if matches!(status, 401 | 403) || mentions(&["valid api key", "api key not valid"]) => {
             (ErrorKind::Auth, "check the key; `thinkfn doctor` shows where it comes from")
         }
-        (_, 300..=399 | 404 | 405) => (ErrorKind::Config, "check the model's name and the address"),
+        (_, 300..=399 | 404 | 405) => NOT_FOUND,
         // llama.cpp blames itself for a schema that it can't compile, and for an image that its model can't see.
         (_, 500) if ["schema", "grammar", "is not supported"].iter().any(|sign| said.contains(sign)) => REQUEST,
         (None, 402 | 408 | 409 | 429 | 500..) => TRANSIENT,
@@ -92,6 +98,7 @@ fn classify(status: Option<u16>, body: &Value, headers: &HeaderMap) -> Error {
 }
 
 const BILLING: (ErrorKind, &str) = (ErrorKind::Billing, "add credit, or raise the account's limit");
+const NOT_FOUND: (ErrorKind, &str) = (ErrorKind::Config, "check the model's name and the address");
 const REQUEST: (ErrorKind, &str) = (ErrorKind::Request, "it would fail again, so change the input or the settings");
 const TRANSIENT: (ErrorKind, &str) = (ErrorKind::Transient, "try again later");
 

@@ -44,6 +44,9 @@ impl Http {
             return Err(Error::new(ErrorKind::Config, format!("the {name} back end has no key"))
                 .with_hint(format!("set {key_variable}")));
         }
+        if let Some(key) = key.as_ref().filter(|_| given_url.is_none() && provider.needs_key) {
+            refuse_anothers_key(key, provider)?;
+        }
         if provider.wire == Wire::Messages {
             headers
                 .push(("anthropic-version", variable(&Some("ANTHROPIC_VERSION")).unwrap_or(ANTHROPIC_VERSION.into())));
@@ -61,6 +64,17 @@ impl Http {
     pub(crate) fn at(provider: &'static Provider, endpoint: Arc<Endpoint>) -> Self {
         Self { provider, endpoint }
     }
+}
+
+fn refuse_anothers_key(key: &Secret, provider: &Provider) -> Result<()> {
+    let issuer =
+        PROVIDERS.iter().find(|issuer| issuer.key_prefixes.iter().any(|start| key.reveal().starts_with(start)));
+    let Some(issuer) = issuer.filter(|issuer| issuer.key_variable != provider.key_variable) else { return Ok(()) };
+    Err(Error::new(
+        ErrorKind::Config,
+        format!("the key looks like {}'s, so it wasn't sent to {}", issuer.name, provider.name),
+    )
+    .with_hint(format!("set `backend` to {}, or give a key for {}", issuer.name, provider.name)))
 }
 
 impl Backend for Http {

@@ -32,7 +32,11 @@ pub(super) async fn read(wire: Wire, response: Response, request: &Request) -> R
     let (mut draft, mut deadline) = (Draft::of(request), Instant::now() + patience);
     while let Some(event) = timeout_at(deadline, events.next()).await.map_err(|_| silence(patience))? {
         let Some(data) = event.map_err(unpack)?.data.filter(|data| !data.is_empty()) else { continue };
-        let progress = if data == "[DONE]" { Progress::Done } else { wire.event(&decode(&data)?, &mut draft)? };
+        let progress = match &*data {
+            "[DONE]" => Progress::Done,
+            data if wire.only_text(data, &mut draft) => Progress::Working,
+            data => wire.event(&decode(data)?, &mut draft)?,
+        };
         draft.show(request)?;
         match progress {
             Progress::Idle if Instant::now() >= deadline => return Err(silence(patience)),

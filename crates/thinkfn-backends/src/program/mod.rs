@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Output, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use thinkfn_core::text::digest;
@@ -18,7 +18,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 pub(crate) use self::process::last_lines;
-use crate::{Environment, PerProcess};
+use crate::{Environment, PerProcess, locked};
 
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -95,7 +95,7 @@ impl<T: Clone> Findings<T> {
     }
 
     fn of(&self, program: &Program) -> Arc<OnceCell<T>> {
-        self.0.get().lock().unwrap_or_else(PoisonError::into_inner).entry(program.identity([])).or_default().clone()
+        locked(self.0.get()).entry(program.identity([])).or_default().clone()
     }
 }
 

@@ -25,6 +25,8 @@ pub(super) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_completion_tokens: Option<u32>,
@@ -61,7 +63,7 @@ struct StreamOptions {
 pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
     let request = outgoing.request;
     // OpenAI's own models refuse `max_tokens`, and Ollama ignores its successor.
-    let is_openai_model = outgoing.model.starts_with("gpt-") && outgoing.provider.dialect == Dialect::OpenAi;
+    let is_openai_model = outgoing.provider.dialect == Dialect::OpenAi && is_hosted_by_openai(outgoing.model);
     let as_text = |text: &'a str| if is_openai_model { Cow::from(text) } else { without_control_tokens(text) };
     let user = |text: &'a str| Message::user(Content::of(request, as_text(text), "text", attach));
     let mut messages = vec![Message::Plain { role: "system", content: Content::Text(as_text(&request.system)) }];
@@ -87,11 +89,18 @@ pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
         tools: outgoing.functions().map(|function| Tool { function }).collect(),
         response_format: outgoing.named_schema().map(|json_schema| Format { json_schema }),
         reasoning_effort: request.effort,
+        temperature: request.temperature,
         max_tokens: outgoing.max_tokens.filter(|_| !is_openai_model),
         max_completion_tokens: outgoing.max_tokens.filter(|_| is_openai_model),
         stream: outgoing.stream,
         stream_options: outgoing.stream.then_some(StreamOptions { include_usage: true }),
     }
+}
+
+fn is_hosted_by_openai(model: &str) -> bool {
+    let is_o_series = matches!(model.as_bytes(), [b'o', b'1'..=b'9', ..]);
+    is_o_series
+        || (["gpt-", "chatgpt-", "ft:"].iter().any(|start| model.starts_with(start)) && !model.starts_with("gpt-oss"))
 }
 
 fn attach(attachment: &Attachment) -> serde_json::Value {

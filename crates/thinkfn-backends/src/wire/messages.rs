@@ -12,7 +12,7 @@ use thinkfn_core::json::Value;
 use super::{Content, Draft, Message, Outgoing, Progress};
 use crate::{Attachment, Effort, Request, Stop};
 
-/// `thinking` is left out: each model has its own rules for it, and all of them take `effort`.
+/// `thinking` is left out: each model has its own rules for it, and all of them take `effort`. `temperature` is refused.
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
     model: &'a str,
@@ -76,7 +76,11 @@ struct Format<'a> {
 
 pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
     let request = outgoing.request;
-    let (effort, format) = (request.effort, request.schema.as_deref().map(|schema| Format { schema }));
+    // Anthropic's scale starts at `low`.
+    let effort = request
+        .effort
+        .map(|effort| if matches!(effort, Effort::None | Effort::Minimal) { Effort::Low } else { effort });
+    let format = request.schema.as_deref().map(|schema| Format { schema });
     let cache_control = request.chat.as_ref().map(|_| json!({"type": "ephemeral"}));
     let tool =
         |tool: &'a agent::Tool| Tool { name: &tool.name, description: &tool.description, input_schema: &tool.schema };
@@ -128,6 +132,23 @@ pub(crate) fn content<'a>(request: &Request, prompt: Cow<'a, str>) -> Content<'a
 fn attach(attachment: &Attachment) -> serde_json::Value {
     let source = json!({"type": "base64", "media_type": attachment.media_type(), "data": attachment.base64()});
     json!({"type": if attachment.is_pdf() { "document" } else { "image" }, "source": source})
+}
+
+pub(super) fn only_text(event: &str) -> Option<Cow<'_, str>> {
+    #[derive(serde::Deserialize)]
+    struct Event<'a> {
+        r#type: &'a str,
+        #[serde(borrow)]
+        delta: Delta<'a>,
+    }
+    #[derive(serde::Deserialize)]
+    struct Delta<'a> {
+        r#type: &'a str,
+        #[serde(borrow)]
+        text: Cow<'a, str>,
+    }
+    let Event { r#type, delta } = event.contains("text_delta").then(|| serde_json::from_str(event).ok())??;
+    ((r#type, delta.r#type) == ("content_block_delta", "text_delta")).then_some(delta.text)
 }
 
 pub(super) fn event(event: &Value, draft: &mut Draft) -> Progress {

@@ -32,6 +32,8 @@ pub(crate) enum Wire {
 #[derive(Default)]
 pub(crate) struct Draft {
     pub(crate) text: String,
+    /// In the Responses format, the text to go back to after a message that turns out to be commentary.
+    last_message: String,
     refusal: String,
     stop: Option<Stop>,
     tokens: Option<Tokens>,
@@ -148,13 +150,9 @@ impl Wire {
             Error::new(ErrorKind::Config, format!("the {} back end has no default model", provider.name))
                 .with_hint("name one with `model`, or with THINKFN_MODEL")
         })?;
-        let outgoing = Outgoing {
-            provider,
-            request,
-            model,
-            max_tokens: request.max_tokens.or(provider.default_max_tokens),
-            stream,
-        };
+        let for_an_agent = provider.agent_max_tokens.filter(|_| request.chat.is_some());
+        let max_tokens = request.max_tokens.or(for_an_agent).or(provider.default_max_tokens);
+        let outgoing = Outgoing { provider, request, model, max_tokens, stream };
         let mut body = Vec::with_capacity(request.prompt.len() + request.prompt.len() / 16 + 1024);
         match self {
             Self::Messages => serde_json::to_writer(&mut body, &messages::body(&outgoing)),
@@ -163,6 +161,16 @@ impl Wire {
         }
         .map_err(|error| Error::new(ErrorKind::Input, format!("couldn't write the request: {error}")))?;
         Ok(body)
+    }
+
+    /// Adds an event that is only a piece of a call's text, and says whether it was one. A long reply has thousands, and
+    /// this reads them without building a tree for each.
+    pub(crate) fn only_text(self, event: &str, draft: &mut Draft) -> bool {
+        let text = match self {
+            Self::Messages if draft.turn.is_none() => messages::only_text(event),
+            Self::Messages | Self::Responses | Self::Chat => None,
+        };
+        text.map(|text| draft.text.push_str(&text)).is_some()
     }
 
     /// Adds one event of a stream to the draft.

@@ -25,6 +25,8 @@ pub(super) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning: Option<Reasoning>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     max_output_tokens: Option<u32>,
     /// Unless told not to, OpenAI keeps every request for a month.
     store: bool,
@@ -90,6 +92,7 @@ pub(super) fn body<'a>(outgoing: &'a Outgoing<'a>) -> Body<'a> {
         prompt_cache_key: request.chat.as_ref().map(|_| hex(&sha256(request.system.as_bytes())[..16])),
         text: outgoing.named_schema().map(|schema| Text { format: Format::JsonSchema(schema) }),
         reasoning: request.effort.map(|effort| Reasoning { effort }),
+        temperature: request.temperature,
         max_output_tokens: outgoing.max_tokens,
         store: false,
         stream: outgoing.stream,
@@ -106,7 +109,7 @@ fn attach(attachment: &Attachment) -> serde_json::Value {
 pub(super) fn event(event: &Value, draft: &mut Draft) -> Result<Progress> {
     match event["type"].as_str().unwrap_or_default() {
         "keepalive" | "ping" => return Ok(Progress::Idle),
-        // Only the last message can be the answer; earlier ones are commentary.
+        // The answer is the last message that isn't commentary, and never several joined.
         "response.output_item.added" if event["item"]["type"].as_str() == Some("message") => draft.text.clear(),
         "response.output_text.delta" => draft.append(&event["delta"]),
         "response.output_item.done" => item(&event["item"], draft),
@@ -141,12 +144,16 @@ fn item(item: &Value, draft: &mut Draft) {
     if item["type"].as_str() != Some("message") {
         return;
     }
+    if item["phase"].as_str() == Some("commentary") {
+        return draft.text.clone_from(&draft.last_message);
+    }
     draft.text.clear();
-    for part in item["content"].items().iter().filter(|_| item["phase"].as_str() != Some("commentary")) {
+    for part in item["content"].items() {
         match part["type"].as_str() {
             Some("refusal") => draft.refusal = part["refusal"].as_str().unwrap_or("no reason was given").to_owned(),
             Some("output_text") => draft.append(&part["text"]),
             _ => {}
         }
     }
+    draft.last_message.clone_from(&draft.text);
 }

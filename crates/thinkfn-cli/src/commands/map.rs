@@ -109,8 +109,12 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         output::note(&format!("Stopped. The answers so far are kept: run the same command{but} to go on."));
     }
     let (tally, usage) = outcome?;
-    if tally.answered > 0 || tally.stopped_by.is_none() {
-        writer.finish()?;
+    match &arguments.output {
+        Some(path) if tally.answered == 0 && path.exists() => {
+            output::note(&format!("No row was answered, so {} is left as it was.", path.display()));
+        }
+        _ if tally.answered == 0 && tally.stopped_by.is_some() => {}
+        _ => writer.finish()?,
     }
     tally.report(usage)
 }

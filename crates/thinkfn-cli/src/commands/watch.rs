@@ -1,6 +1,6 @@
 use std::ffi::OsString;
-use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::PathBuf;
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{ArgGroup, Args};
@@ -48,7 +48,7 @@ pub(crate) struct Arguments {
     /// Have the program send whole inputs and replies, not only their starts.
     #[arg(long, requires = "words")]
     capture: bool,
-    /// Keep the program's events in this file, for --replay.
+    /// Add the program's events to this file, for --replay.
     #[arg(long, value_name = "FILE", requires = "words")]
     save_events: Option<PathBuf>,
     /// Leave the mouse to the terminal, so that text can be selected.
@@ -102,13 +102,17 @@ impl Arguments {
             |title: &str, feed, program| Watcher::new(printable(title).replace(['\n', '\t'], " "), feed, program);
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if let Some(file) = &self.replay {
-            std::fs::File::open(file).map_err(|error| Failure::file("read", file, &error))?;
+            std::fs::File::open(file)
+                .and_then(|mut opened| opened.read(&mut [0]))
+                .map_err(|error| Failure::file("read", file, &error))?;
             let mut feed = Feed::of_file(file.clone(), 0);
             (feed.is_complete, feed.speed, feed.until) = (true, self.speed, self.at);
             Ok(watcher(&name(file), feed, None))
         } else if let Some(file) = &self.events {
+            must_be_a_folder(&std::path::absolute(file)?.with_file_name(""))?;
             Ok(watcher(&name(file), Feed::of_file(file.clone(), 0), None))
         } else if let Some(folder) = &self.agents {
+            folder.iter().try_for_each(|folder| must_be_a_folder(folder))?;
             Ok(watcher(
                 "agents",
                 Feed::of_agents(folder.clone().map_or_else(|| agents_folder(&Client::current()), Ok)?),
@@ -152,6 +156,10 @@ pub(super) fn follow(watcher: &mut Watcher, mut lines: Option<&mut dyn Write>) -
             std::thread::sleep(LOOK_EVERY);
         }
     }
+}
+
+fn must_be_a_folder(path: &Path) -> Outcome {
+    path.read_dir().map(drop).map_err(|error| Failure::file("watch", path, &error))
 }
 
 fn above_zero(text: &str) -> Result<f64, &'static str> {

@@ -29,6 +29,8 @@ pub(super) struct Declared {
     pub(super) settings: Settings,
     /// The text of each `ensure`.
     pub(super) checks: Vec<String>,
+    /// Its `cfg` attributes, which its tests need too.
+    pub(super) conditions: String,
     /// The other items of its module.
     neighbours: Vec<Item>,
     /// Where the text that was parsed starts.
@@ -80,6 +82,11 @@ impl Declared {
             instructions: documentation(&attributes),
             settings: Settings::new(),
             checks: Vec::new(),
+            conditions: attributes
+                .iter()
+                .filter(|attribute| attribute.path().is_ident("cfg"))
+                .map(|cfg| format!("{}\n", &text[range_of(cfg.span(), offset)]))
+                .collect(),
             signature,
             neighbours,
             offset,
@@ -137,6 +144,11 @@ impl Declared {
                 ("ensure", Some(check)) => self.checks.push(text[range_of(check.span(), self.offset)].to_owned()),
                 (_, Some(Expr::Lit(ExprLit { lit: Lit::Str(value), .. }))) => {
                     self.settings.set(&name, &value.value().as_str().into()).map_err(|error| option.error(error))?;
+                }
+                ("backend" | "model" | "models" | "system", _) => {
+                    return Err(
+                        option.error(format!("`{name}` can be read only as a string in quotes; make it one for now"))
+                    );
                 }
                 _ => {}
             }

@@ -64,6 +64,17 @@ pub(crate) async fn write(
 }
 
 impl Language for Rust<'_> {
+    async fn rehearse(&self, trial: &Trial) -> Result<()> {
+        let unbuilt = |error: Error| {
+            if error.kind() == ErrorKind::InvalidReply {
+                unusable(format!("it doesn't compile:\n{error}"))
+            } else {
+                error
+            }
+        };
+        self.package.build(self.text, trial).await.map(drop).map_err(unbuilt)
+    }
+
     async fn answer(&self, arguments: &Value) -> Result<Value> {
         let question = Question { inputs: arguments.members().to_vec(), ..self.question.clone() };
         Ok(ask(&Client::current(), question, &self.settings, |value| Ok(value.clone())).await?.value)

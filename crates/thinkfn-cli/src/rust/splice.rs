@@ -75,7 +75,12 @@ fn in_a_test(declared: &Declared, ending: &str, statements: impl Iterator<Item =
         result\n}";
     let statements =
         Vec::from_iter(declared.signature.asyncness.map(|_| finish.to_owned()).into_iter().chain(statements));
-    format!("#[test]\nfn {}{ending}() {{\n{}\n}}", test_name(declared), indented(&statements.join("\n"), INDENT))
+    format!(
+        "{}#[test]\nfn {}{ending}() {{\n{}\n}}",
+        declared.conditions,
+        test_name(declared),
+        indented(&statements.join("\n"), INDENT)
+    )
 }
 
 fn call(declared: &Declared, case: &Case) -> String {

@@ -98,6 +98,11 @@ pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
     // pandas leaves its first column unnamed.
     let unnamed_index = usize::from(header.cells.first().is_some_and(|cell| is_blank(cell)));
     let is_comment = header.filled().any(|cell| cell.starts_with("# ") || cell.starts_with("```"));
+    // A title as wide as the table leaves the real header as the one full row with no number in it.
+    let is_above_a_header = matches!(&rows[at + 1..], [next, rest @ ..] if rest.len() >= 2
+        && next.filled().count() >= header.filled().count().max(2)
+        && !next.has_figure()
+        && rest.iter().all(Sampled::has_figure));
     if header.has_figure() {
         Err(problem(format!("{shown} may be the header, but holds a number, as a row would"), SAY_WHICH))
     } else if at > 0 && header.is_cut_sentence() {
@@ -107,7 +112,9 @@ pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
         .is_some_and(|next| next.filled().count() > header.filled().count() + unnamed_index && !next.has_figure())
     {
         Err(problem(format!("{shown} may be the header, or headings over the one below it"), SAY_WHICH))
-    } else if header.filled().count() == 1 && (is_comment || (rows.len() > 2 && is_spaced(at) && !is_spaced(at + 1))) {
+    } else if is_above_a_header
+        || header.filled().count() == 1 && (is_comment || (rows.len() > 2 && is_spaced(at) && !is_spaced(at + 1)))
+    {
         Err(problem(format!("{shown} may be the header, or a title above it"), SAY_WHICH))
     } else {
         Ok(layout(at))

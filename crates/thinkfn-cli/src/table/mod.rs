@@ -2,6 +2,7 @@
 //!
 //! A file is read through once before anything is asked, so that whatever is wrong with it costs nothing to find.
 
+mod content;
 mod destination;
 mod header;
 mod records;
@@ -9,23 +10,22 @@ mod workbook;
 mod writer;
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
-use tempfile::NamedTempFile;
 use thinkfn::dynamic::json::Value;
 use thinkfn::{Error, ErrorKind};
 
+use self::content::Content;
 pub(crate) use self::destination::Destination;
 use self::header::Layout;
 use self::records::{Record, Records, TextFile};
 use self::workbook::Sheet;
 pub(crate) use self::writer::Writer;
 use crate::failure::{Failure, Outcome};
-use crate::{output, text};
+use crate::output;
 
 /// As in a spreadsheet.
 const MAX_COLUMNS: usize = 16_384;
@@ -94,7 +94,6 @@ pub(crate) struct Table {
     by_name: HashMap<String, usize>,
     sent: Vec<usize>,
     row_count: usize,
-    _copy: Option<NamedTempFile>,
 }
 
 /// What is wrong with a file, and what to do about it.
@@ -116,13 +115,9 @@ impl Table {
     }
 
     fn survey(shown_as: &Path, options: &ReadOptions) -> thinkfn::Result<Self> {
-        // A pipe can be read only once.
-        let copy = (!shown_as.is_file() || shown_as == text::STDIN)
-            .then(|| copy_of(shown_as))
-            .transpose()
-            .map_err(unreadable)?;
-        let path = copy.as_ref().map_or(shown_as, NamedTempFile::path);
-        let (source, layout) = Source::open(path, format_of(shown_as, path, options)?, options)?;
+        let content = Content::open(shown_as).map_err(|error| problem(error.to_string(), "check the file's name"))?;
+        let format = format_of(shown_as, content.clone(), options)?;
+        let (source, layout) = Source::open(content, format, options)?;
         if let Some(title) = layout.title_line {
             output::note(&format!(
                 "{}: the header is on line {}, so line {title} is left out as a title",
@@ -181,7 +176,6 @@ impl Table {
             sent: choose(&columns, &options.column)?,
             columns,
             row_count,
-            _copy: copy,
         })
     }
 
@@ -226,18 +220,18 @@ impl Table {
 }
 
 impl Source {
-    fn open(path: &Path, format: Option<Format>, options: &ReadOptions) -> thinkfn::Result<(Self, Layout)> {
+    fn open(content: Content, format: Option<Format>, options: &ReadOptions) -> thinkfn::Result<(Self, Layout)> {
         let one_column = |title: &[&str]| Layout {
             header_line: 0,
             title_line: None,
             titles: title.iter().map(|title| (*title).to_owned()).collect(),
         };
         if format == Some(Format::Xlsx) {
-            let sheet = Sheet::open(path, options.sheet.as_deref())?;
+            let sheet = Sheet::open(content, options.sheet.as_deref())?;
             let layout = header::find(&header::sample(sheet.records()?)?, options)?;
             return Ok((Self::Sheet(sheet), layout));
         }
-        let mut file = TextFile::open(path, options.encoding).map_err(unreadable)?;
+        let mut file = TextFile::open(content, options.encoding).map_err(unreadable)?;
         match format {
             Some(Format::Jsonl) => Ok((Self::Json(file), one_column(&[]))),
             None if options.delimiter.is_none()
@@ -272,20 +266,18 @@ fn is_blank(cell: &str) -> bool {
     cell.trim().is_empty()
 }
 
-fn copy_of(pipe: &Path) -> io::Result<NamedTempFile> {
-    let mut copy = NamedTempFile::new()?;
-    io::copy(&mut text::open(pipe)?, &mut copy).map(|_| copy)
-}
-
 /// None where the name doesn't say.
-fn format_of(name: &Path, content: &Path, options: &ReadOptions) -> thinkfn::Result<Option<Format>> {
+fn format_of(name: &Path, content: Content, options: &ReadOptions) -> thinkfn::Result<Option<Format>> {
     let mut start = Vec::new();
-    File::open(content).and_then(|file| file.take(4).read_to_end(&mut start)).map_err(unreadable)?;
+    content.take(5).read_to_end(&mut start).map_err(unreadable)?;
     let extension = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     Ok(match (&start[..], extension.as_str()) {
         _ if options.format.is_some() => options.format,
-        (b"PK\x03\x04", _) => Some(Format::Xlsx),
-        ([0xd0, 0xcf, 0x11, 0xe0], _) => {
+        ([b'P', b'K', 3, 4, ..], _) => Some(Format::Xlsx),
+        (b"%PDF-", _) => {
+            return Err(problem("it is a PDF, not a table", "send it with `thinkfn call --input NAME=@FILE`"));
+        }
+        ([0xd0, 0xcf, 0x11, 0xe0, ..], _) => {
             return Err(problem("it is an old or encrypted Excel file", "save it as a plain .xlsx or .csv"));
         }
         (_, "csv" | "xls" | "xlsx") => Some(Format::Csv),

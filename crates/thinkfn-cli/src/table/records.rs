@@ -1,8 +1,6 @@
 //! The records of a text file, each with the line on which it starts.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
@@ -10,7 +8,7 @@ use thinkfn::Result;
 use thinkfn::dynamic::MAX_INPUT_BYTES;
 use thinkfn::dynamic::json::{self, Syntax, Value};
 
-use super::{ONLY_COLUMN, is_blank, problem, unreadable};
+use super::{Content, MAX_COLUMNS, ONLY_COLUMN, is_blank, problem, unreadable};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 enum Quoting {
@@ -29,16 +27,16 @@ pub(super) enum Record {
 pub(super) type Records = Box<dyn Iterator<Item = Result<(u64, Record)>>>;
 
 pub(super) struct TextFile {
-    path: PathBuf,
+    content: Content,
     encoding: &'static Encoding,
     has_quoting: bool,
 }
 
 impl TextFile {
-    pub(super) fn open(path: &Path, encoding: Option<&'static Encoding>) -> io::Result<Self> {
+    pub(super) fn open(content: Content, encoding: Option<&'static Encoding>) -> io::Result<Self> {
         Ok(Self {
-            path: path.to_owned(),
-            encoding: encoding.map_or_else(|| thinkfn::dynamic::encoding_of(File::open(path)?), Ok)?,
+            encoding: encoding.map_or_else(|| thinkfn::dynamic::encoding_of(content.clone()), Ok)?,
+            content,
             has_quoting: true,
         })
     }
@@ -54,6 +52,10 @@ impl TextFile {
                 let line = reader.position().line()
                     - record.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64
                     - 1;
+                // One more, for a separator at the end of the line.
+                if record.len() > MAX_COLUMNS + 1 {
+                    return Err(problem(format!("line {line} has more than {MAX_COLUMNS} cells"), "set --delimiter"));
+                }
                 let cells = record.iter().map(|cell| as_text(line, cell)).collect::<Result<Vec<_>>>()?;
                 if !cells.iter().all(|cell| is_blank(cell)) {
                     return Ok(Some((line, Record::Cells(cells))));
@@ -140,21 +142,20 @@ impl TextFile {
     }
 
     fn text(&self) -> Result<Text> {
-        let file = File::open(&self.path).map_err(unreadable)?;
         // UTF-8 goes through as it is, so that a bad byte is reported and not replaced.
         let decoded = DecodeReaderBytesBuilder::new()
             .encoding(Some(self.encoding).filter(|encoding| *encoding != encoding_rs::UTF_8))
             .utf8_passthru(true)
             .bom_override(true)
             .strip_bom(true)
-            .build(file);
+            .build(self.content.clone());
         Ok(Text { decoded, follows_return: false, record_bytes: 0 })
     }
 }
 
 /// A file as UTF-8 with `\n` for every kind of line end, which refuses a record too long to send before holding it.
 struct Text {
-    decoded: DecodeReaderBytes<File, Vec<u8>>,
+    decoded: DecodeReaderBytes<Content, Vec<u8>>,
     follows_return: bool,
     record_bytes: usize,
 }

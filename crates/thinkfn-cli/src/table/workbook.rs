@@ -1,40 +1,38 @@
 //! The rows of one sheet in an xlsx workbook, as text.
 
-use std::fs::File;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
 use std::sync::mpsc::sync_channel;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use thinkfn::Result;
 
 use super::records::{Record, Records};
-use super::{MAX_COLUMNS, is_blank, is_same_name, problem, unreadable};
+use super::{Content, MAX_COLUMNS, is_blank, is_same_name, problem, unreadable};
 
 /// All of a workbook's text is held in memory, and a small file can unpack to any size.
 const MAX_UNPACKED_BYTES: u128 = 2 << 30;
 const ROWS_READ_AHEAD: usize = 256;
 
 pub(super) struct Sheet {
-    path: PathBuf,
+    content: Content,
     name: String,
 }
 
-fn open_workbook(path: &Path) -> Result<Xlsx<BufReader<File>>> {
-    calamine::open_workbook(path)
+fn open_workbook(content: &Content) -> Result<Xlsx<BufReader<Content>>> {
+    Xlsx::new(BufReader::new(content.clone()))
         .map_err(|error| problem(format!("it is not an xlsx workbook ({error})"), "save it as .xlsx or .csv"))
 }
 
 impl Sheet {
-    pub(super) fn open(path: &Path, wanted: Option<&str>) -> Result<Self> {
-        let archive = File::open(path).ok().and_then(|file| zip::ZipArchive::new(file).ok());
+    pub(super) fn open(content: Content, wanted: Option<&str>) -> Result<Self> {
+        let archive = zip::ZipArchive::new(content.clone()).ok();
         if archive.and_then(|archive| archive.decompressed_size()).is_some_and(|size| size > MAX_UNPACKED_BYTES) {
             return Err(problem(
                 format!("it unpacks to more than {} GiB", MAX_UNPACKED_BYTES >> 30),
                 "save the sheet as CSV",
             ));
         }
-        let mut workbook = open_workbook(path)?;
+        let mut workbook = open_workbook(&content)?;
         let sheets: Vec<_> =
             workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
         let mut has_data = |name: &str| {
@@ -47,7 +45,7 @@ impl Sheet {
         };
         let names = sheets.iter().map(|sheet| sheet.name.as_str()).collect::<Vec<_>>().join(", ");
         let message = match (&sheets.iter().filter(is_meant).collect::<Vec<_>>()[..], wanted) {
-            ([only], _) => return Ok(Self { path: path.to_owned(), name: only.name.clone() }),
+            ([only], _) => return Ok(Self { content, name: only.name.clone() }),
             (_, Some(wanted)) => format!("it has no sheet called `{wanted}`"),
             ([], None) => "none of its visible sheets has data".to_owned(),
             (_, None) => "several of its sheets have data".to_owned(),
@@ -57,7 +55,7 @@ impl Sheet {
 
     /// The reader borrows its workbook, so the two live on a thread of their own.
     pub(super) fn records(&self) -> Result<Records> {
-        let (mut workbook, name) = (open_workbook(&self.path)?, self.name.clone());
+        let (mut workbook, name) = (open_workbook(&self.content)?, self.name.clone());
         let (sender, receiver) = sync_channel(ROWS_READ_AHEAD);
         std::thread::spawn(move || {
             let mut read = || {

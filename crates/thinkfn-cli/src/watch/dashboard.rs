@@ -59,7 +59,13 @@ pub(crate) fn show(watcher: &mut Watcher, starts_with_agents: bool, has_mouse: b
     std::thread::spawn(move || while send.send(event::read()).is_ok() {});
     while !view.wants_to_quit {
         if !view.is_paused {
+            let was_running = watcher.is_running();
             watcher.catch_up(|_, _| {});
+            let has_just_failed = was_running
+                && watcher.program.as_ref().and_then(|program| program.ended).is_some_and(|(code, _)| code != 0);
+            if has_just_failed && view.screen == Screen::Overview {
+                view.show(Screen::Output);
+            }
         }
         hold.0.draw(|frame| screens::draw(frame, watcher, &mut view))?;
         let first = input.recv_timeout(if watcher.is_behind && !view.is_paused { Duration::ZERO } else { FRAME });

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use tempfile::TempDir;
 
 use super::event::Text;
@@ -49,8 +49,10 @@ impl Program {
             .prefix("thinkfn-")
             .tempdir()
             .map_err(|error| Failure::file("make", "a folder".as_ref(), &error))?;
-        let already_wanted =
-            ["THINKFN_EVENTS", "THUNC_EVENTS"].into_iter().filter_map(std::env::var_os).find(|path| !path.is_empty());
+        let already_wanted = ["THINKFN_EVENTS", "THUNC_EVENTS"]
+            .into_iter()
+            .filter_map(std::env::var_os)
+            .find(|path| !path.is_empty() && Path::new(path).metadata().ok().is_none_or(|about| about.is_file()));
         let events = launch
             .events
             .map(Path::to_owned)
@@ -84,8 +86,10 @@ impl Program {
         Ok((program, Feed::of_file(events, length)))
     }
 
-    pub(crate) fn id(&self) -> u32 {
-        self.child.id()
+    /// Whether it has been suspended, as it is for reading the terminal.
+    pub(crate) fn is_suspended(&self) -> bool {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&self.child)), options).is_ok_and(|status| status.is_some())
     }
 
     pub(crate) fn seconds(&self) -> f64 {

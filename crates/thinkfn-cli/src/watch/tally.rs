@@ -151,12 +151,12 @@ impl Tally {
         }
     }
 
-    /// Ends all that this process has under way, since it has gone.
-    pub(crate) fn interrupt(&mut self, process: u32, t: f64) {
+    /// Ends all that is under way in processes that have gone.
+    pub(crate) fn interrupt(&mut self, has_gone: impl Fn(u32) -> bool, t: f64) {
         let calls = self.in_flight.keys().map(|key| (Kind::CallEnd, *key));
         let runs = self.runs.iter().filter(|run| run.ending.is_none()).map(|run| (Kind::RunEnd, run.key));
-        for (event, (pid, id)) in Vec::from_iter(calls.chain(runs).filter(|(_, (pid, _))| *pid == process)) {
-            self.add(Event { event, pid, id, t, error: INTERRUPTED.into(), usd: Some(0.0), ..Event::default() });
+        for (event, (pid, id)) in Vec::from_iter(calls.chain(runs).filter(|(_, (pid, _))| has_gone(*pid))) {
+            self.add(Event { event, pid, id, t, error: INTERRUPTED.into(), ..Event::default() });
         }
     }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use rustix::process::{Pid, test_kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::event::Event;
 use super::feed::Feed;
@@ -30,7 +31,7 @@ impl Watcher {
     /// From now on, Ctrl-C and its like are only noted.
     pub(crate) fn new(title: String, feed: Feed, program: Option<Program>) -> Self {
         let signal = Arc::default();
-        for number in [SIGINT, SIGTERM, SIGHUP] {
+        for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
             let _ = signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize);
         }
         Self { title, feed, program, tally: Tally::default(), is_behind: true, signal }
@@ -48,8 +49,10 @@ impl Watcher {
                 break true;
             }
         };
-        if let Some(program) = self.program.as_ref().filter(|_| self.is_over()) {
-            self.tally.interrupt(program.id(), self.now());
+        if self.program.is_some() && self.is_over() {
+            let has_gone =
+                |id: u32| Pid::from_raw(id.cast_signed()).is_none_or(|process| test_kill_process(process).is_err());
+            self.tally.interrupt(has_gone, time_of_day());
         }
     }
 
@@ -68,7 +71,7 @@ impl Watcher {
         match self.feed.clock().filter(|_| self.feed.until.is_some() || self.feed.is_playing()) {
             Some(played) => played,
             None if self.feed.is_complete => latest,
-            None => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
+            None => time_of_day(),
         }
     }
 
@@ -80,4 +83,8 @@ impl Watcher {
     pub(crate) fn report(&self) -> String {
         report(&self.tally, self.program.as_ref().map(Program::seconds), self.feed.skipped)
     }
+}
+
+fn time_of_day() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }

@@ -74,3 +74,14 @@ fn a_back_end_with_no_batch_api_says_so() {
     desk.write_rows(1);
     assert!(desk.run(&batch("ollama")).2.starts_with("error: the ollama back end has no batch API"));
 }
+
+#[test]
+fn a_batch_whose_results_are_gone_is_submitted_again_only_when_a_person_says() {
+    let desk = Desk::playing(Script { lose_results: true, ..echo() });
+    let expected = desk.write_rows(5);
+    let (exit, _, errors) = desk.run(&batch("anthropic"));
+    assert!(exit == 3 && errors.contains("are gone") && errors.contains("--submitted none"), "{errors}");
+    desk.server.play(echo());
+    assert_eq!(desk.run(&[batch("anthropic"), vec!["--submitted", "none"]].concat()).0, 0);
+    assert_eq!(desk.read("out.csv"), expected);
+}

@@ -113,6 +113,9 @@ fn what_is_ambiguous_or_broken_is_named_before_anything_is_spent() {
         ("a.csv", long("x,\0\n"), &[], "line 502 holds bytes that aren't text"),
         ("a.csv", CLEAN.into(), &["-c", "note"], "no column is called `note`\nhint: its columns are id, Customer Note"),
         ("a.csv", "Note,NOTE\nx,y\n".into(), &["-c", "note"], "several columns are called `note`"),
+        ("a.csv", "Inbox,March\nid,text\n1,a\n2,b\n".into(), &[], "may be the header, or a title above it"),
+        ("a.csv", format!("a,b\nx{}", ",".repeat(20_000)), &[], "line 2 has more than 16384 cells"),
+        ("a.pdf", "%PDF-1.4".into(), &[], "it is a PDF, not a table"),
         ("a.csv", "a,b\n".into(), &[], "it has no rows"),
         ("a.csv", String::new(), &[], "it is empty"),
         (

@@ -146,3 +146,12 @@ fn the_output_never_replaces_the_input() {
     }
     assert_eq!((desk.read("in.csv"), desk.server.seen().count), ("text\nhello\n".into(), 0));
 }
+
+#[test]
+fn a_run_in_which_every_row_fails_leaves_an_earlier_output() {
+    let desk = Desk::playing(Script::always(Reply::status(400)));
+    desk.write_rows(3);
+    desk.write("out.csv", "earlier");
+    let (exit, _, errors) = desk.run(&MAP);
+    assert_eq!((exit, &*desk.read("out.csv"), errors.contains("out.csv is left as it was")), (1, "earlier", true));
+}

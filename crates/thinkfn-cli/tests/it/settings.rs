@@ -64,3 +64,22 @@ fn doctor_checks_the_chosen_back_end_without_asking_a_model() {
     let chosen = &serde_json::from_str::<Value>(&report).unwrap()["backends"][0];
     assert_eq!((exit, &chosen["name"], &chosen["ready"]), (1, &json!("anthropic"), &json!(false)));
 }
+
+#[test]
+fn one_providers_key_is_not_sent_to_another() {
+    let desk = Desk::answering("ok");
+    let mut command = desk.command(&["call", "Answer."]);
+    command
+        .env_remove("ANTHROPIC_BASE_URL")
+        .env("HTTPS_PROXY", desk.server.url())
+        .env("THINKFN_API_KEY", "sk-proj-dummy");
+    let (exit, _, errors) = crate::finish(command.spawn().unwrap());
+    assert!(exit == 1 && errors.contains("the key looks like openai's, so it wasn't sent to anthropic"), "{errors}");
+}
+
+#[test]
+fn an_endless_settings_file_is_refused() {
+    let desk = Desk::answering("ok");
+    std::os::unix::fs::symlink("/dev/zero", desk.path("thinkfn.toml")).unwrap();
+    assert!(desk.run(&["call", "Answer."]).2.contains("larger than the limit of 1 MiB"));
+}

@@ -14,6 +14,7 @@ use crate::{Error, ErrorKind, Rejected, Shape};
 
 /// The most of a tool's result that a model is given.
 pub const MAX_RESULT_BYTES: usize = 20_000;
+const NO_RULE: &str = "no rule allows this tool";
 /// The most calls of one reply that are run.
 const MAX_CALLS: usize = 64;
 /// This many of the last replies are told how many are left.
@@ -81,6 +82,18 @@ pub struct Step {
     pub call: Result<ToolCall, String>,
     /// The answer.
     pub outcome: Outcome,
+}
+
+impl Step {
+    /// If it called a built-in tool that the rules leave out altogether: the tool, its arguments and the reason.
+    pub fn withheld_tool(&self) -> Option<(&str, Value, &'static str)> {
+        let call = self
+            .call
+            .as_ref()
+            .ok()
+            .filter(|_| self.outcome.is_denied && self.outcome.text == Outcome::denied(NO_RULE).text)?;
+        Some((&call.name, arguments_of(call).unwrap_or(Value::Null), NO_RULE))
+    }
 }
 
 /// The agent's loop, with no I/O: [`begin`](Self::begin) a task, then carry out each [`Effect`] and pass what came of it
@@ -217,12 +230,17 @@ impl Engine {
             let checked = match tool {
                 _ if call.name == FINISH && actions.is_empty() => return self.finish(call),
                 _ if self.results.len() + actions.len() >= MAX_CALLS => {
-                    Err(format!("only the first {MAX_CALLS} calls of a reply are run"))
+                    Err(Outcome::failed(format_args!("only the first {MAX_CALLS} calls of a reply are run")))
                 }
-                Some(tool) => arguments_of(&call).and_then(|arguments| tool.check(&arguments)),
+                Some(tool) => arguments_of(&call).and_then(|arguments| tool.check(&arguments)).map_err(Outcome::failed),
+                None if BuiltIn::named(&call.name).is_some() => Err(Outcome::denied(NO_RULE)),
                 None => {
                     let names: Vec<_> = self.tools.iter().map(|tool| tool.name.as_str()).collect();
-                    Err(format!("there is no tool called {:?}; the tools are {}", call.name, names.join(", ")))
+                    Err(Outcome::failed(format_args!(
+                        "there is no tool called {:?}; the tools are {}",
+                        call.name,
+                        names.join(", ")
+                    )))
                 }
             };
             match checked {
@@ -230,7 +248,7 @@ impl Engine {
                     self.waiting.push_front(call);
                     break;
                 }
-                Err(problem) => self.answer(call, Outcome::failed(problem)),
+                Err(outcome) => self.answer(call, outcome),
                 Ok(arguments) => {
                     actions.push(Action { tool: call.name.clone(), arguments });
                     self.running.push(call);

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use super::bounds::Length;
 use super::problems::{Path, Problems};
-use super::scalars;
-use super::{Extra, Field, Framing, Kind, NodeId, ROOT, Record, Shape, Text, signals_failure};
+use super::{Extra, Field, Framing, Kind, NodeId, ROOT, Record, Shape, Text, scalars, signals_failure};
 use crate::json::{self, MAX_DEPTH, Syntax, Value};
 use crate::text::abridge;
 

@@ -10,7 +10,8 @@ const FAILURE_WORDS: &[&str] = &[
 /// These are too common elsewhere, and count only in a wrapper's key.
 #[rustfmt::skip]
 const NO_WRAPPER_WORDS: &[&str] = &[
-    "no", "non", "without", "missing", "excluded", "unknown", "message", "reason", "code", "enum", "properties",
+    "no", "non", "without", "missing", "excluded", "unknown", "message", "reason", "code", "status", "enum",
+    "properties",
 ];
 
 /// Whether a key or a lead-in is like `error`, `is_not_spam` or "I can't".

@@ -221,12 +221,8 @@ impl<'a> Writer<'a> {
     }
 
     fn string_form(&self, text: &Text) -> Option<(&'static str, Value)> {
-        // Grammar compilers fail on lookaround, on classes such as `\d`, and on a pattern that isn't anchored.
-        let portable = |pattern: &str| {
-            pattern.starts_with('^') && pattern.ends_with('$') && !pattern.contains("(?") && !pattern.contains('\\')
-        };
         match (text.pattern.as_ref().map(|pattern| pattern.as_str()), text.format) {
-            (Some(pattern), _) if self.dialect.is_none() || portable(pattern) => Some(("pattern", pattern.into())),
+            (Some(pattern), _) if self.dialect.is_none() || is_portable(pattern) => Some(("pattern", pattern.into())),
             (_, Some(format)) if format.is_standard() => Some(("format", format.name.into())),
             (_, Some(format)) if self.dialect.is_some() => Some(("pattern", format.pattern.into())),
             _ => None,
@@ -288,4 +284,15 @@ impl<'a> Writer<'a> {
         }
         Some(keywords)
     }
+}
+
+/// Grammar compilers fail on lookaround, on classes such as `\d`, on large counts and on a pattern that isn't anchored.
+fn is_portable(pattern: &str) -> bool {
+    let mut counts =
+        pattern.split('{').skip(1).filter_map(|rest| rest.split('}').next()).flat_map(|range| range.split(','));
+    pattern.starts_with('^')
+        && pattern.ends_with('$')
+        && !pattern.contains("(?")
+        && !pattern.contains('\\')
+        && counts.all(|count| count.len() < 3)
 }

@@ -1,12 +1,14 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Map, Value};
+use thinkfn_core::agent::text_protocol;
 use thinkfn_core::json::{self, Syntax};
+use thinkfn_core::rules::{Rules, Ruling};
 use thinkfn_core::{Framing, Shape, type_syntax};
 
 use crate::shape;
 
-fn config() -> Config {
+pub(crate) fn config() -> Config {
     Config { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
@@ -92,6 +94,25 @@ proptest! {
             if let Ok(value) = shape.read(&text, Framing::default()) {
                 prop_assert_eq!(shape.read(&value.to_json(), Framing::default()), Ok(value));
             }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 1000, ..config() })]
+
+    #[test]
+    fn a_reply_in_the_text_protocol_has_calls_or_else_a_problem(
+        pieces in prop::collection::vec(prop::sample::select(&[r#"{"tool":"a""#, r#","args":{"#, "}", "[", "]", "```", "<invoke name=\"", "\">", "</invoke>", "<parameter name=\"", "</parameter>", "é", "\n"][..]), 0..12),
+    ) {
+        let turn = text_protocol::read(&pieces.concat());
+        prop_assert_eq!(turn.calls.is_empty(), turn.problem.is_some());
+    }
+
+    #[test]
+    fn no_rules_let_a_file_be_written_that_cant_be_read(rules in prop::collection::vec(r"(!|ask:)?(read|write)(:[ab/*?.\\\[{]{1,5})?", 0..4), path in "[ab.]{1,2}(/[ab]){0,2}") {
+        if let Ok(rules) = Rules::parse(&rules) && matches!(rules.write(path.as_ref()), Ruling::Allowed) {
+            prop_assert!(!matches!(rules.read(path.as_ref()), Ruling::Denied(_)));
         }
     }
 }

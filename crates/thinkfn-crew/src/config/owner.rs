@@ -25,8 +25,8 @@ pub(super) fn powers(table: &Table) -> Vec<String> {
     own.into_iter().chain(runners).filter_map(line).collect()
 }
 
-/// The checks that a commit's settings name, and those that its Makefile offers.
-pub(crate) fn checks_at(git: &Git, commit: &str) -> Result<(Vec<String>, Vec<String>)> {
+/// The checks that a commit's settings name, or else those that its Makefile offers.
+pub(crate) fn checks_at(git: &Git, commit: &str) -> Result<Vec<String>> {
     let present = git.list(&["ls-tree", "--name-only", "-z", commit, PROJECT_FILE, thrawn::PROJECT_FILE, MAKEFILE])?;
     let read = |path: &Path| {
         let name = present.iter().find(|name| path == *name);
@@ -39,6 +39,9 @@ pub(crate) fn checks_at(git: &Git, commit: &str) -> Result<(Vec<String>, Vec<Str
         }
         None => None,
     };
+    if let Some(named) = named.filter(|named: &Vec<_>| !named.is_empty()) {
+        return Ok(named);
+    }
     let makefile = read(MAKEFILE.as_ref())?.unwrap_or_default();
     let rules = makefile.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(|line| line.split_once(':'));
     let rules =
@@ -46,5 +49,5 @@ pub(crate) fn checks_at(git: &Git, commit: &str) -> Result<(Vec<String>, Vec<Str
     let targets: Vec<_> = rules.flat_map(|(targets, _)| targets.split_whitespace()).collect();
     let wanted: &[_] = if targets.contains(&"check") { &["check"] } else { &["lint", "test"] };
     let offered = wanted.iter().filter(|target| targets.contains(target)).map(|target| format!("make {target}"));
-    Ok((named.unwrap_or_default(), offered.collect()))
+    Ok(offered.collect())
 }

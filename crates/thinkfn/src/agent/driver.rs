@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::pin::pin;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::{Either, select};
-use thinkfn_backends::{Question, runtime};
+use thinkfn_backends::{Question, locked, runtime};
 use thinkfn_core::agent::{Action, Effect, Event};
 use thinkfn_core::json::Value;
 use thinkfn_core::prompt;
@@ -16,10 +16,10 @@ use super::folder::Folder;
 use super::identity::UNDECLARED;
 use super::journal::Entry;
 use super::opening::Opened;
-use super::record::as_value;
+use super::record::{as_value, target_of};
 use super::replay::Recorded;
 use super::toolbox::{Bench, Toolbox};
-use super::{Agent, Dialogue, Identity, Launch, Run, State, Watch};
+use super::{Agent, Denial, Dialogue, Identity, Launch, Run, State, Watch};
 use crate::events::RunWatch;
 use crate::recordings::{self, Recording};
 use crate::settings::Resolved;
@@ -147,9 +147,15 @@ impl Driver<'_> {
             };
             effect = exchange.engine.handle(event);
             self.watch.edit().steps = exchange.engine.replies();
-            for step in exchange.engine.take_steps().into_iter().filter(|_| self.is_live) {
-                self.events.step(&step);
-                self.watch.emit_step(step);
+            for step in exchange.engine.take_steps() {
+                if let Some((tool, arguments, reason)) = step.withheld_tool() {
+                    let target = target_of(&arguments).unwrap_or(tool).to_owned();
+                    self.watch.edit().denied.push(Denial { tool: tool.to_owned(), target, reason: reason.to_owned() });
+                }
+                if self.is_live {
+                    self.events.step(&step);
+                    self.watch.emit_step(step);
+                }
             }
         }
         if let (Some(recording), Source::Model(speaker)) = (recording, &exchange.source) {
@@ -285,7 +291,7 @@ impl Driver<'_> {
         self.watch.write_to(None);
         // A job that tries the task again then goes on with this run.
         if !matches!(self.ending, State::Completed | State::Failed) {
-            self.claims.lock().unwrap_or_else(PoisonError::into_inner).remove(&report.id);
+            locked(&self.claims).remove(&report.id);
         }
     }
 }

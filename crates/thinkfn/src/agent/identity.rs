@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use thinkfn_backends::Question;
+use thinkfn_backends::{Question, locked};
 use thinkfn_core::agent as engine;
 use thinkfn_core::json::Value;
 use thinkfn_core::text::{digest, hex};
@@ -115,7 +114,7 @@ impl Identity {
             (Self::InScope | Self::Run(_), _) => {}
         }
         new.setup = serde_json::to_string(setup).map_err(|error| store.failed(&error))?;
-        let mut claimed = among.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut claimed = locked(&among);
         let choose = |mut rows: Vec<Row>| {
             rows.retain(|row| !claimed.contains(&row.id));
             let found = same_among(&store, rows, setup)?;

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
+use thinkfn_backends::locked;
 use thinkfn_core::agent::Event;
 use thinkfn_workspace::Acted;
 
@@ -145,11 +146,11 @@ impl Journal {
     }
 
     fn earlier(&self) -> MutexGuard<'_, VecDeque<Entry>> {
-        self.earlier.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.earlier)
     }
 
     fn speaker(&self) -> MutexGuard<'_, Option<String>> {
-        self.speaker.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.speaker)
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Serialize;
+use thinkfn_backends::locked;
 use thinkfn_core::agent::Step;
 use thinkfn_core::json::{self, Syntax, Value};
 use thinkfn_core::text::abridge;
@@ -41,17 +42,17 @@ impl Watch {
     }
 
     pub(super) fn edit(&self) -> MutexGuard<'_, Report> {
-        self.0.report.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0.report)
     }
 
     pub(super) fn write_to(&self, session: Option<File>) {
-        *self.0.session.lock().unwrap_or_else(PoisonError::into_inner) = session;
+        *locked(&self.0.session) = session;
     }
 
     pub(super) fn emit<'a>(&self, event: &str, fields: impl IntoIterator<Item = (&'a str, Value)>) {
         let time = Value::String(format!("{:.3}", jiff::Timestamp::now()));
         let line = Value::object([("time", time), ("event", event.into())].into_iter().chain(fields));
-        if let Some(session) = &mut *self.0.session.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(session) = &mut *locked(&self.0.session) {
             // The record is for people. A full disk fails the run where something would be lost.
             let _ = session.write_all(as_line(line.to_json()).as_bytes());
         }

@@ -1,9 +1,9 @@
 //! Getting the model's next turn: natively or as text, and from the next model when one fails.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use thinkfn_backends::{Backend, Chat, PerProcess, Question, Reply, Request, Stop};
+use thinkfn_backends::{Backend, Chat, PerProcess, Question, Reply, Request, Stop, locked};
 use thinkfn_core::Framing;
 use thinkfn_core::agent::briefing::Briefing;
 use thinkfn_core::agent::{self as engine, Engine, Event, Turn, text_protocol, transcript};
@@ -19,7 +19,7 @@ use crate::{Error, ErrorKind, Result, Scope, Usage};
 #[rustfmt::skip]
 const OVERFLOW_SIGNS: &[&str] = &[
     "prompt is too long", "input is too long", "context length", "context size", "context window", "context limit",
-    "input token count", "maximum length", "input_too_large", "request_too_large",
+    "input token count", "maximum length", "input_too_large", "request_too_large", "request too large",
 ];
 
 /// The models that refused tools, and then answered in text.
@@ -192,7 +192,7 @@ fn connect(route: &Route, protocol: Protocol) -> Result<Option<Arc<dyn Backend>>
 }
 
 fn text_only() -> MutexGuard<'static, HashSet<String>> {
-    TEXT_ONLY.get().lock().unwrap_or_else(PoisonError::into_inner)
+    locked(TEXT_ONLY.get())
 }
 
 fn key(route: &Route) -> String {

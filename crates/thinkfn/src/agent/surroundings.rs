@@ -51,7 +51,7 @@ pub(crate) fn hidden_from_commands(settings: &Resolved<'_>) -> Vec<PathBuf> {
         let folder = variable(settings.client, name).filter(|path| !path.is_empty())?;
         Some(PathBuf::from(folder).join(below).components().collect())
     });
-    let chosen = [settings.get(|settings| &settings.agents_dir), settings.get(|settings| &settings.trace)];
+    let chosen = [settings.get(|settings| &settings.agents_dir), settings.path(|settings| &settings.trace)];
     let ours = chosen
         .into_iter()
         .flatten()

@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::try_join_all;
-use thinkfn_backends::{Question, runtime};
+use thinkfn_backends::{Question, locked, runtime};
 use thinkfn_core::agent::{Action, BuiltIn, Outcome};
 use thinkfn_core::rules::Ruling;
 use thinkfn_core::text::{abridge, printable};
@@ -34,7 +34,7 @@ impl Bench {
     /// Stops the tools, and waits until the report has all that they did.
     pub(super) fn close(&self) {
         self.workspace.stop();
-        let _idle = self.changing.lock().unwrap_or_else(PoisonError::into_inner);
+        let _idle = locked(&self.changing);
         self.watch.edit().files_changed = self.workspace.close();
     }
 

@@ -1,6 +1,6 @@
 //! The events and the span of one call.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use thinkfn_backends::Question;
 use thinkfn_core::json::Value;
@@ -18,6 +18,9 @@ pub(crate) struct CallWatch<'a> {
     began: Instant,
     is_started: bool,
     attempts: u32,
+    /// These two are for a call that is cancelled: the reply that it waits for, and what it has used.
+    waiting: Option<(Route, Instant)>,
+    usage: Usage,
     is_ended: bool,
 }
 
@@ -25,7 +28,17 @@ impl<'a> CallWatch<'a> {
     pub(crate) fn new(question: &'a Question) -> Self {
         let (thread, span) = (Thread::new(), spans::chat(question, None));
         spans::content(&span, || spans::question(&span, question));
-        Self { question, thread, span, began: Instant::now(), is_started: false, attempts: 0, is_ended: false }
+        Self {
+            question,
+            thread,
+            span,
+            began: Instant::now(),
+            is_started: false,
+            attempts: 0,
+            waiting: None,
+            usage: Usage::default(),
+            is_ended: false,
+        }
     }
 
     /// The call starts, for those who watch, once it is known whom it asks.
@@ -40,10 +53,16 @@ impl<'a> CallWatch<'a> {
         }
     }
 
-    /// A model has replied, or has failed to.
-    pub(crate) fn attempted(&mut self, route: &Route, took: Duration, reply: Option<&str>, problem: Option<&Error>) {
-        self.attempts += 1;
-        if let Some(thread) = &self.thread {
+    /// A model is being asked, after this much has been used.
+    pub(crate) fn attempts(&mut self, route: &Route, usage: Usage) {
+        (self.attempts, self.usage) = (self.attempts + 1, usage);
+        self.waiting = self.thread.as_ref().map(|_| (route.clone(), Instant::now()));
+    }
+
+    /// It has replied, or has failed to, at this time.
+    pub(crate) fn attempted(&mut self, ended: Instant, reply: Option<&str>, problem: Option<&Error>) {
+        if let Some((thread, (route, began))) = self.thread.as_ref().zip(self.waiting.take()) {
+            let took = ended.duration_since(began);
             let line = thread
                 .line("call.attempt")
                 .with("n", self.attempts)
@@ -56,6 +75,7 @@ impl<'a> CallWatch<'a> {
 
     pub(crate) fn end(&mut self, outcome: Result<&Value, &Error>, source: Source, model: Option<&str>, usage: Usage) {
         self.asks(None);
+        self.attempted(Instant::now(), None, outcome.err());
         self.is_ended = true;
         spans::end(&self.span, outcome, usage);
         self.span.record("gen_ai.response.model", model);
@@ -74,12 +94,7 @@ impl<'a> CallWatch<'a> {
 impl Drop for CallWatch<'_> {
     fn drop(&mut self) {
         if !self.is_ended {
-            self.end(
-                Err(&Error::new(ErrorKind::Cancelled, "the call was cancelled")),
-                Source::Model,
-                None,
-                Usage::default(),
-            );
+            self.end(Err(&Error::new(ErrorKind::Cancelled, "the call was cancelled")), Source::Model, None, self.usage);
         }
     }
 }

@@ -75,6 +75,12 @@ impl Setting for Address {
     }
 }
 
+impl Setting for f64 {
+    fn read(value: &Value) -> Result<Self, &'static str> {
+        parsed(value).filter(|number| (0.0..=2.0).contains(number)).ok_or("a number from 0 to 2")
+    }
+}
+
 impl Setting for PathBuf {
     fn read(value: &Value) -> Result<Self, &'static str> {
         value.as_str().map(thinkfn_backends::expand_home).ok_or("a path")

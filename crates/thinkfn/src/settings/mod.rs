@@ -81,6 +81,8 @@ settings! {
     system: String = "SYSTEM", impl Into<String> => system.into();
     /// How hard the model should think.
     effort: Effort = "EFFORT", Effort => effort;
+    /// How freely the model picks its words, from 0 to 2. Anthropic, Claude Code, Codex and Jev have no such setting.
+    temperature: f64 = "TEMPERATURE", f64 => temperature;
     /// The most tokens that a reply may take, reasoning included.
     max_tokens: Positive = "MAX_TOKENS", u32 => Positive(max_tokens);
     /// The longest that a model may go without making progress; 300 seconds by default.

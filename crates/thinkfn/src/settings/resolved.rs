@@ -71,6 +71,11 @@ impl<'a> Resolved<'a> {
         self.layers().find_map(|(_, settings)| setting(settings).as_ref())
     }
 
+    /// An empty one counts as unset.
+    pub(crate) fn path(&self, setting: impl Fn(&Settings) -> &Option<PathBuf>) -> Option<&PathBuf> {
+        self.layers().find_map(|(_, settings)| setting(settings).as_ref().filter(|path| !path.as_os_str().is_empty()))
+    }
+
     pub(crate) fn retries(&self) -> u32 {
         self.get(|settings| &settings.retries).copied().unwrap_or(DEFAULT_RETRIES)
     }
@@ -109,6 +114,7 @@ impl<'a> Resolved<'a> {
             model: route.model.clone(),
             api_key: route.api_key.clone(),
             effort: self.get(|settings| &settings.effort).copied(),
+            temperature: self.get(|settings| &settings.temperature).copied(),
             max_tokens: self.get(|settings| &settings.max_tokens).map(|limit| limit.0),
             timeout: self.timeout(),
             keep_warm: self.keep_warm(),
@@ -156,7 +162,8 @@ impl<'a> Resolved<'a> {
             base_url: self.entrusted(name, |settings| &settings.base_url).map(|(address, _)| address.0.as_str()),
             environment: self.client.surroundings(),
         };
-        let (backend, is_built_in) = match connect(name, access) {
+        let (backend, is_built_in) = match (!self.client.has_own_backend(name)).then(|| connect(name, access)).flatten()
+        {
             Some(backend) => (backend?, true),
             None => (self.client.backend(name)?, false),
         };

@@ -2,19 +2,22 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use etcetera::BaseStrategy;
-use thinkfn_backends::{Environment, PerProcess};
+use thinkfn_backends::{Environment, PerProcess, locked};
 use thinkfn_core::json::{self, Syntax, Value};
 
 use super::Settings;
 use crate::{Error, ErrorKind, Result};
 
 const PROJECT_FILE: &str = "thinkfn.toml";
+const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// A project's file comes with whatever was cloned, so it can't say where keys, prompts or files go.
 const PROJECT_SETTINGS: &[&str] = &[
@@ -22,6 +25,7 @@ const PROJECT_SETTINGS: &[&str] = &[
     "model",
     "system",
     "effort",
+    "temperature",
     "max_tokens",
     "timeout",
     "retries",
@@ -107,7 +111,7 @@ impl Surroundings {
         }
         let config = etcetera::choose_base_strategy().ok().map(|folders| folders.config_dir());
         let places = [std::env::current_dir().ok(), config];
-        let mut last = LAST_READ.get().lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = locked(LAST_READ.get());
         let is_fresh = |files: &&Arc<Files>| {
             files.read.as_ref().is_some_and(|(then, there)| *there == places && then.elapsed() < FILES_FRESH_FOR)
         };
@@ -126,7 +130,7 @@ impl Surroundings {
 fn read(path: &Path, allowed: Option<&[&str]>) -> Result<Option<(PathBuf, Settings)>> {
     let blame = |problem: &dyn std::fmt::Display| format!("{}: {problem}", path.display());
     let broken = |problem: &dyn std::fmt::Display| Error::new(ErrorKind::Config, blame(problem));
-    let text = match std::fs::read_to_string(path) {
+    let text = match File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES as u64 + 1))) {
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(None),
         // A folder that we can't look into holds no file of ours.
         Err(error) if error.kind() == PermissionDenied && !path.exists() => return Ok(None),
@@ -149,6 +153,9 @@ fn read(path: &Path, allowed: Option<&[&str]>) -> Result<Option<(PathBuf, Settin
 
 /// A file's TOML, or what is wrong with it. The parser's own message quotes the line, which may hold a key.
 pub fn parse_settings_file(text: &str) -> Result<toml::Table, String> {
+    if text.len() > MAX_FILE_BYTES {
+        return Err(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
+    }
     text.parse().map_err(|error: toml::de::Error| {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
         format!("line {line}: {}", error.message())

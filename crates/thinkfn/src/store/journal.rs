@@ -4,9 +4,10 @@
 //! index is built in memory when a job is resumed. A job may make the same call many times, to sample, so each
 //! recorded answer is given out once in each run.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use rusqlite::{OptionalExtension, params};
+use thinkfn_backends::locked;
 use thinkfn_core::Framing;
 
 use super::{Key, Store};
@@ -80,7 +81,7 @@ impl Journal {
     /// The next answer that an earlier run had for this call.
     pub(super) fn claim(&self, key: &Key) -> Result<Option<Kept>> {
         let position = {
-            let mut earlier = self.earlier.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut earlier = locked(&self.earlier);
             let next = earlier.partition_point(|entry| (entry.key_start, entry.is_unclaimed) < (start_of(key), true));
             let Some(entry) = earlier.get_mut(next).filter(|entry| entry.key_start == start_of(key)) else {
                 return Ok(None);

@@ -12,11 +12,11 @@ mod stored;
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
-use thinkfn_backends::PerProcess;
+use thinkfn_backends::{PerProcess, locked};
 
 pub(crate) use self::journal::Journal;
 pub(crate) use self::stored::Stored;
@@ -61,7 +61,7 @@ struct Open {
 }
 
 fn open_stores() -> MutexGuard<'static, Vec<Open>> {
-    OPEN.get().lock().unwrap_or_else(PoisonError::into_inner)
+    locked(OPEN.get())
 }
 
 thread_local! {

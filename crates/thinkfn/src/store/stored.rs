@@ -87,11 +87,12 @@ impl<'a> Stored<'a> {
     /// such as `max_tokens` are left out too: raising one for the calls that failed must not lose the others' answers.
     fn key(&self, routes: &[Route]) -> Key {
         let Question { name, instructions, inputs, shape, .. } = self.question;
-        let effort = self.settings.get(|settings| &settings.effort).map(ToString::to_string).unwrap_or_default();
+        let mut manner = self.settings.get(|settings| &settings.effort).map(ToString::to_string).unwrap_or_default();
+        manner.extend(self.settings.get(|settings| &settings.temperature).map(ToString::to_string));
         let counts = [routes.len() as u64, inputs.len() as u64].map(u64::to_le_bytes);
         let texts: Vec<_> = inputs.iter().map(|(_, value)| value.to_text()).collect();
         let parts =
-            [name.as_deref().unwrap_or_default(), instructions, self.settings.opening().unwrap_or_default(), &effort]
+            [name.as_deref().unwrap_or_default(), instructions, self.settings.opening().unwrap_or_default(), &manner]
                 .into_iter()
                 .chain(routes.iter().flat_map(|route| [&*route.name, route.model.as_deref().unwrap_or_default()]))
                 .chain(inputs.iter().zip(&texts).flat_map(|((name, _), text)| [name, &**text]));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::{Error, ErrorKind, Result};
 
 /// Folders of code that a package manager put there.
-const INSTALLED: [&str; 5] = ["site-packages", "dist-packages", "node_modules", ".cargo", "vendor"];
+const INSTALLED: [&str; 4] = ["site-packages", "dist-packages", "node_modules", ".cargo"];
 
 /// A source file, as it was when writing began. Nobody else writes a function of it until this is dropped.
 pub struct SourceFile {

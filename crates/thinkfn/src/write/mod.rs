@@ -63,6 +63,9 @@ pub struct Case {
 
 /// What differs between programming languages.
 pub trait Language {
+    /// Fails if no draft could be tried, as when what the function needs doesn't load in the sandbox.
+    fn rehearse(&self, trial: &Trial) -> impl Future<Output = Result<()>>;
+
     /// The model's checked answer to one call.
     fn answer(&self, arguments: &Value) -> impl Future<Output = Result<Value>>;
 
@@ -99,7 +102,7 @@ impl Writing<'_> {
         language: &impl Language,
         first: impl Future<Output = Result<Option<Case>>>,
     ) -> Result<Result<Vec<u8>>> {
-        let trial = match self.prepare() {
+        let trial = match self.prepare(language).await {
             Ok(trial) => trial,
             Err(refusal) => return first.await.map(|_| Err(refusal)),
         };
@@ -130,7 +133,8 @@ impl Writing<'_> {
         if let Some(error) = written.as_ref().err().filter(|error| error.kind() == ErrorKind::Refused) {
             // Without it, the next run only tries again.
             let _ = [store.clone(), store.join("write")].iter().try_for_each(|folder| state::create_folder(folder));
-            let _ = std::fs::write(kept, error.message());
+            // What follows the first line may quote the call's arguments.
+            let _ = std::fs::write(kept, error.message().lines().next().unwrap_or_default());
         }
         Ok(written)
     }
@@ -140,13 +144,24 @@ impl Writing<'_> {
     }
 
     /// Whatever can be refused is refused before anything is paid for.
-    fn prepare(&self) -> Result<Trial> {
+    async fn prepare(&self, language: &impl Language) -> Result<Trial> {
         let client = Client::current();
         let settings = Resolved::new(&client, self.settings)?;
-        if let Some(route) = settings.routes()?.iter().find(|route| !route.backend.reads_prompt()) {
+        if client.fake().is_some() {
+            return Err(Error::new(ErrorKind::Config, "a fake model is answering, and a test must not edit the code"));
+        } else if let Some(route) = settings.routes()?.iter().find(|route| !route.backend.reads_prompt()) {
             return Err(Error::new(ErrorKind::Config, format!("the {} back end can't write code", route.name)));
         }
-        Trial::new(self.file, &settings)
+        let trial = Trial::new(self.file, &settings)?;
+        language.rehearse(&trial).await.map(|()| trial).map_err(|error| match error.kind() {
+            ErrorKind::InvalidReply => {
+                Error::new(ErrorKind::Config, format!("it can't be loaded in the sandbox: {}", error.message()))
+                    .with_hint(
+                        "move it to a module whose import needs no variables, no network and no file to write to",
+                    )
+            }
+            _ => error,
+        })
     }
 
     async fn improve(
@@ -156,10 +171,10 @@ impl Writing<'_> {
         mut draft: Draft,
         cases: Vec<Case>,
     ) -> Result<Vec<u8>> {
-        let mut number = 0;
+        let (mut number, mut told) = (0, String::new());
         loop {
             number += 1;
-            let tried = match self.memorised(&draft, &cases) {
+            let tried = match self.memorised(&draft, &cases, &told) {
                 Some(input) => {
                     Err(Error::new(ErrorKind::InvalidReply, format!("it spells out the test input {input}")))
                 }
@@ -185,8 +200,9 @@ impl Writing<'_> {
                 flaw.lines().next().unwrap_or_default()
             ));
             if number == MAX_DRAFTS {
-                return Err(unwritable(format!("none of {MAX_DRAFTS} drafts passed; of the last: {flaw}")));
+                return Err(unwritable(format!("none of {MAX_DRAFTS} drafts passed\n{flaw}")));
             }
+            told += &flaw;
             draft = can_be_written(self.draft(Some((&draft, &flaw))).await?)?;
         }
     }
@@ -240,13 +256,13 @@ impl Writing<'_> {
         Ok(first.into_iter().chain(cases).collect())
     }
 
-    /// A test input that the draft quotes, unless the function's own description or types name it.
-    fn memorised(&self, draft: &Draft, cases: &[Case]) -> Option<String> {
+    /// A test input that the draft quotes, having been `told` of it by an earlier failure and not by the description.
+    fn memorised(&self, draft: &Draft, cases: &[Case], told: &str) -> Option<String> {
         let is_given =
             |text: &str| self.question.instructions.contains(text) || self.calls.description().contains(text);
         let texts = cases.iter().flat_map(|case| case.arguments.members()).filter_map(|(_, value)| value.as_str());
         let mut quoted = texts
-            .filter(|text| text.chars().count() >= MIN_MEMORISED_CHARACTERS && !is_given(text))
+            .filter(|text| text.chars().count() >= MIN_MEMORISED_CHARACTERS && told.contains(text) && !is_given(text))
             .flat_map(|text| [format!("\"{text}\""), format!("'{text}'")]);
         quoted.find(|literal| draft.body.contains(literal))
     }

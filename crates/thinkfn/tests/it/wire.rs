@@ -169,3 +169,26 @@ async fn jev_gives_a_value_with_its_probabilities() {
     let chances = ["true", "false"].map(|option| answer.probabilities[0].of(option));
     assert_eq!((answer.value, chances), (false, [Some(0.25), Some(0.75)]));
 }
+
+#[test]
+fn commentary_after_the_answer_does_not_replace_it() {
+    let message =
+        |phase, text| json!({"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]});
+    let output = [message("final_answer", "4"), message("commentary", "Done.")];
+    let model = Model::on("openai", Script::of([raw(json!({"status": "completed", "output": output}))]));
+    assert_eq!(model.ask::<String>().blocking().unwrap(), "4");
+}
+
+#[test]
+fn limits_are_sent_in_the_words_that_each_model_takes() {
+    for (name, field) in
+        [("o4-mini", "max_completion_tokens"), ("ft:gpt-5:x", "max_completion_tokens"), ("gpt-oss-20b", "max_tokens")]
+    {
+        let model = Model::on("openai-chat", Script::of([Reply::text("ok")]));
+        model.ask::<String>().model(name).max_tokens(9).blocking().unwrap();
+        assert_eq!(model.body(0)[field], 9, "{name}");
+    }
+    let model = Model::on("anthropic", Script::of([Reply::text("ok")]));
+    model.ask::<String>().effort(Effort::Minimal).blocking().unwrap();
+    assert_eq!(model.body(0)["output_config"]["effort"], "low");
+}

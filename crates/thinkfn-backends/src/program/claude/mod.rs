@@ -5,7 +5,7 @@
 
 mod chat;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde_json::json;
@@ -20,7 +20,7 @@ use super::process::{Input, Process, SYSTEM_PROMPT_FILE};
 use super::{Findings, Identity, Program, defuse};
 use crate::http::{fault_with_status, silence};
 use crate::wire::{Draft, Progress, Wire, anthropic_content, anthropic_tokens};
-use crate::{Backend, BoxFuture, Environment, PerProcess, Reply, Request, Stop, runtime};
+use crate::{Backend, BoxFuture, Environment, PerProcess, Reply, Request, Stop, locked, runtime};
 
 /// Each takes about 140 MB, most of it shared.
 const MAX_PROCESSES: usize = 16;
@@ -62,7 +62,7 @@ struct Session {
 }
 
 fn idle() -> MutexGuard<'static, Vec<(Instant, Session)>> {
-    IDLE.get().lock().unwrap_or_else(PoisonError::into_inner)
+    locked(IDLE.get())
 }
 
 impl ClaudeCode {

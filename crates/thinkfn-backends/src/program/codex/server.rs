@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::json;
@@ -20,7 +20,7 @@ use super::{Locked, SETTINGS, not_signed_in};
 use crate::http::silence;
 use crate::program::Identity;
 use crate::program::process::{Input, Process};
-use crate::{PerProcess, runtime};
+use crate::{PerProcess, locked, runtime};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -39,10 +39,6 @@ pub(super) struct Server {
 
 /// Who waits for the messages about each request or thread, by its id; or why the server ended.
 type Listeners = Result<HashMap<String, UnboundedSender<Value>>>;
-
-fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(super) struct Listener {
     listeners: Arc<Mutex<Listeners>>,

@@ -139,6 +139,9 @@ pub(crate) fn run(arguments: &Arguments, program: Vec<OsString>) -> Outcome {
                 thinkfn_crew::readable(&String::from_utf8_lossy(&line)).map_or(Ok(()), |text| output::data(&text))
             });
         }
+        Some(Command::Diff(_) | Command::Logs { .. } | Command::Recon) if arguments.json => {
+            return Err(Failure::usage("that command prints only text", "leave out --json"));
+        }
         Some(_) if arguments.ticket.is_some() => {
             return Err(Failure::usage("a ticket can't come before a command", "see `thinkfn crew --help`"));
         }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use console::Term;
+use thinkfn::dynamic::locked;
 use thinkfn_crew::{Attendant, Board, Phase, Proposal};
 
 use super::{board, proposal};
@@ -34,7 +35,7 @@ impl Person {
     }
 
     fn screen(&self) -> MutexGuard<'_, Screen> {
-        self.screen.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.screen)
     }
 }
 

@@ -6,7 +6,7 @@ use thinkfn_crew::Proposal;
 use super::board::{first_line, indented};
 
 /// Commands are always shown whole, since approving the plan lets them run.
-pub(super) fn render(Proposal { run, plan, width, checks, .. }: &Proposal, is_full: bool) -> String {
+pub(super) fn render(Proposal { run, plan, width, checks, lacks_checks, .. }: &Proposal, is_full: bool) -> String {
     let size = count(plan.tasks.len() as u64, "task", "tasks");
     let mut parts = vec![format!(
         "run {run}: {}\n{size}, width {width:.2}, on the branch {}",
@@ -32,11 +32,11 @@ pub(super) fn render(Proposal { run, plan, width, checks, .. }: &Proposal, is_fu
             indented(&prompt)
         ));
     }
-    parts.push(if checks.is_empty() {
-        "There are no checks. Add `checks` under [crew] in thinkfn.toml.".into()
-    } else {
-        commands("Checks:", checks)
-    });
+    parts.extend((!checks.is_empty()).then(|| commands("Checks:", checks)));
+    parts.extend(
+        lacks_checks
+            .then(|| "It can't become green until the project has `checks` under [crew] in thinkfn.toml.".into()),
+    );
     parts.extend(is_full.then(|| format!("Pull request: {}\n{}", plan.pr.title, indented(&plan.pr.body))));
     parts.join("\n\n")
 }

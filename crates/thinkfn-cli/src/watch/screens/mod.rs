@@ -14,6 +14,7 @@ use ratatui::widgets::{Block, Clear, Padding, Paragraph};
 use thinkfn::dynamic::text::count;
 
 use self::parts::scrolled;
+use super::program::Program;
 use super::units::{cost, time, tokens};
 use super::view::{Overlay, Screen, Target, View};
 use super::watcher::Watcher;
@@ -64,6 +65,9 @@ pub(super) fn draw(frame: &mut Frame<'_>, watcher: &Watcher, view: &mut View) {
 fn draw_heading(frame: &mut Frame<'_>, area: Rect, watcher: &Watcher) {
     let tally = &watcher.tally;
     let state = match watcher.program.as_ref().map(|program| (program.ended, time(program.seconds()))) {
+        Some((None, _)) if watcher.program.as_ref().is_some_and(Program::is_suspended) => {
+            "it wants the terminal; use --plain".red()
+        }
         Some((None, so_far)) => format!("running {so_far}").cyan(),
         Some((Some((0, _)), took)) => format!("done in {took}").green(),
         Some((Some((code, _)), took)) => format!("exit {code} after {took}").red(),

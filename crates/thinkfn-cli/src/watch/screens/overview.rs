@@ -1,12 +1,11 @@
 //! The first screen: a little of everything that is going on. What has nothing to show takes no room.
 
-use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
-use ratatui::symbols;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{LineGauge, Row, Sparkline, Table};
+use ratatui::{Frame, symbols};
 
 use super::parts::{self, mark, right};
 use crate::watch::stats::Stats;
