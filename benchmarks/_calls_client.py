@@ -66,7 +66,10 @@ def main(library: str, mode: str, count: int, width: int) -> None:
     answers = many(tickets) if mode == "map" else [one(ticket) for ticket in tickets]
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     assert answers == [4] * count
-    print(f'{{"wall": {wall}, "cpu": {cpu}}}')
+    print(f'{{"wall": {wall}, "cpu": {cpu}}}', flush=True)
+    if (library, mode) == ("baml", "map"):
+        # Its threads sometimes crash an interpreter that is shutting down.
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -409,7 +409,7 @@ def test_a_fake_model_drives_real_tools(work):
 
     with testing.fake_model({"writer.note": [testing.act("write", path="a", content="x"), testing.finish(1)]}) as fake:
         assert asyncio.run(note("hello")) == 1
-        with pytest.raises(AssertionError, match=r"no reply left for writer\.note"):
+        with pytest.raises(AssertionError, match=r"no reply left for writer\..*note"):
             asyncio.run(note("again"))
     assert [(call.agent, call.n, call.inputs) for call in fake.calls[:2]] == [
         (True, n, {"text": "hello"}) for n in (1, 2)

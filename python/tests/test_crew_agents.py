@@ -3,10 +3,11 @@
 import json
 import os
 import signal
+import subprocess
 
 from agents import call, finish, reply, run
 from conftest import wait_until
-from crews import row, states
+from crews import THINKFN, row, states
 
 DONE = finish({"done": True, "summary": "Wrote the file."})
 
@@ -88,3 +89,22 @@ def test_with_no_back_end_the_error_says_what_to_set(repo, monkeypatch):
     monkeypatch.setenv("PATH", "/usr/bin:/bin")
     (repo.path / "CREW.md").write_text("Work.")
     assert "set ANTHROPIC_API_KEY" in repo.crew("--yes").err
+
+
+def test_an_agent_that_the_budget_stopped_goes_on_when_it_is_raised(repo, model):
+    repo.configure(default_runner="strong", budget_usd=0.0001)
+    model.play(turns=[write("a"), write("b"), write("c"), DONE])
+    assert states(repo.run(own("a"))) == {"a": "failed"}
+    asked = model.count
+    assert (repo.crew("retry").code, model.count) == (1, asked)
+    repo.configure(default_runner="strong", budget_usd=5)
+    assert (repo.board("retry", "--yes")["phase"], repo.files(), model.count) == ("green", {"a", "b", "c"}, 4)
+
+
+def test_an_agents_relative_paths_are_the_persons_and_a_bare_undo_leaves_its_work(repo, model, monkeypatch):
+    monkeypatch.setenv("THINKFN_TRACE", "trace.local")
+    repo.configure(default_runner="strong")
+    model.play(turns=[write("a"), DONE])
+    assert (repo.run(own("a"))["phase"], (repo.path / "trace.local").exists()) == ("green", True)
+    undone = subprocess.run([THINKFN, "undo"], cwd=repo.path, capture_output=True, text=True)
+    assert "no run here has changed anything" in undone.stderr

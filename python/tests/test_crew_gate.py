@@ -46,8 +46,9 @@ def test_the_code_is_void_once_the_branch_moves(repo):
 def test_guessing_voids_the_code(repo):
     repo.run(task("a"))
     code = repo.code()
-    assert [repo.crew("ship", "job", "--code", guess).code for guess in [*"12345", code]] == [1] * 6
-    assert repo.crew("ship", "job", "--code", repo.code()).code == 0
+    assert [repo.crew("ship", "job", "--code", guess).code for guess in "12345"] == [1] * 5
+    new = repo.code()
+    assert [repo.crew("ship", "job", "--code", guess).code for guess in (code, new)] == [1, 0]
 
 
 def test_a_run_that_is_not_green_has_no_code(repo):

@@ -182,3 +182,15 @@ def test_thrawns_files_work_where_ours_are_absent(repo):
     board = json.loads(ran.out)
     assert (row(board, "a")["runner"], board["receipt"]["checks"]) == ("opus", ["test -e a.local"])
     assert "`thrawn.speed` is no setting" in ran.err
+
+
+def test_a_survey_that_was_interrupted_is_not_passed_off_as_a_later_commits(repo):
+    surveyor = shell("git log -1 --format=%H; echo >> ~/began; until [ -e ~/go ]; do sleep 0.02; done")
+    repo.configure(runners={"surveyor": surveyor}, recon_runner="surveyor")
+    interrupted = repo.start("recon", "--yes")
+    repo.note("began")
+    interrupted.kill()
+    repo.signal("go")
+    repo.has({"new.txt": "new"})
+    assert repo.crew("recon").code == 0
+    assert (repo.path / ".thinkfn/crew/recon.md").read_text().strip() == repo.git("rev-parse", "HEAD")

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -285,3 +286,26 @@ def test_herdr_gets_a_tab_panes_and_news_but_no_code(repo, monkeypatch):
     (repo.home / "herdr").write_text('#!/bin/sh\n[ "$1" = status ]')
     refused = repo.crew(repo.plan(task("c")), "--yes")
     assert (refused.code, "Herdr opened no pane" in refused.err) == (0, True)
+
+
+def test_what_setup_makes_is_there_for_a_tasks_checks_and_is_no_work_of_its(repo):
+    repo.configure(setup="touch made.lock")
+    checked = task("a", "touch a; git add a; git commit -qm a", checks=["test -e made.lock"])
+    board = repo.run(checked, task("b", "exit 1"))
+    assert (states(board), repo.git("for-each-ref", "refs/thinkfn")) == ({"a": "merged", "b": "failed"}, "")
+    assert "uncommitted" not in repo.crew("retry").err
+
+
+def test_integrate_leaves_a_killed_worker_to_be_started_again(repo):
+    watcher = repo.start(repo.plan(task("a", ONCE.format(first="echo $$ > ~/pid; sleep 600", second=FINE))), "-y")
+    pid = int(repo.note("pid"))
+    watcher.kill()
+    os.killpg(os.getpgid(pid), signal.SIGKILL)
+    wait_until(lambda: row(repo.board(), "a")["activity"] == "its process was killed")
+    assert repo.board("integrate")["phase"] == "green"
+
+
+def test_a_programs_json_lines_can_be_made_readable(repo):
+    said = '{"type": "system"}\n{"type": "assistant", "message": {"content": [{"text": "Hello."}]}}\nplain\n'
+    assert repo.start("_fmt", stdin=subprocess.PIPE).communicate(said)[0] == "Hello.\nplain\n"
+    repo.started.clear()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -141,3 +142,28 @@ def test_agents_of_other_processes_show_and_one_that_is_killed_shows_as_interrup
         assert ("AGENT RUNS" in watching.stdout.read(), watching.wait()) == (True, 130)
     (record,) = Path(".thinkfn/agents/far/sessions").glob("*.jsonl")
     assert "+new" in command("watch", "--replay", record, "--dump-screens", "80x24")[1]
+
+
+def test_a_run_that_is_resumed_or_replayed_is_charged_for_once(model, events, work):
+    agent = thinkfn.Agent("worker", workdir=work.path)
+
+    def job():
+        with thinkfn.durable("job"):
+            agent.call("Work.")
+
+    model.play(replies=[reply(call("list")), {"status": 401}, finish("done")])
+    with pytest.raises(thinkfn.AuthError):
+        job()
+    job()
+    job()
+    assert [event["output_tokens"] for event in events() if event["event"] == "agent.end"] == [5, 5, 0]
+    (record,) = Path(agent.folder).glob("sessions/*.jsonl")
+    report = command("watch", "--replay", record)[1]
+    assert re.search(r"worker\.\S+ +1 +2 +0 .* 110 ", report), report
+    assert "\n110 tokens" in report
+
+
+def test_dumping_screens_passes_on_the_exit_code_and_a_pipe_isnt_replayed():
+    assert command("watch", "--dump-screens", "80x24", "--", "sh", "-c", "exit 7")[0] == 7
+    os.mkfifo("pipe")
+    assert "isn't a plain file" in command("watch", "--replay", "pipe")[2]

@@ -98,7 +98,7 @@ class Agent:
 
     def __setattr__(self, name: str, value: object) -> None:
         """The engine has its own copy of the options, so changing one makes the agent anew."""
-        if name in _OPTIONS and "_fixed" in vars(self):
+        if "_fixed" in vars(self) and (name in _OPTIONS or name in self._fixed):
             changed = Agent(**{**{option: getattr(self, option) for option in _OPTIONS}, **self._fixed, name: value})
             vars(self).update(vars(changed))
         else:

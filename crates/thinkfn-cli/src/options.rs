@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Args;
 use thinkfn::dynamic::json::Value;
@@ -83,4 +84,12 @@ impl ReturnsOption {
             None => Shape::compile(type_syntax::parse(&self.returns)?)?,
         }))
     }
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
+    let (number, unit) =
+        units.into_iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit))).unwrap_or((text, 1.0));
+    let time = number.parse::<f64>().ok().and_then(|number| Duration::try_from_secs_f64(number * unit).ok());
+    time.ok_or("write a time such as 45s, 90m, 12h or 30d")
 }

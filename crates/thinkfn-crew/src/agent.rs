@@ -1,45 +1,25 @@
-//! An agent of our own as a runner: what it is told, and the process that carries that out.
+//! The process of an agent of our own, which carries out its job's order.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use thinkfn::agent::{Resolution, presets};
 use thinkfn::backend::Question;
 use thinkfn::dynamic::json::Value;
-use thinkfn::dynamic::{self, Identity, Watch, backend_for_agents, locked, runtime, shape_of};
-use thinkfn::{Agent, Budget, Client, Error, ErrorKind, Result, Scope, Settings};
+use thinkfn::dynamic::{self, Identity, Watch, locked, runtime, shape_of};
+use thinkfn::{Agent, Budget, Error, ErrorKind, Result, Scope, Settings};
 
-use crate::config::Runner;
-use crate::files::{self, at};
+use crate::Plan;
+use crate::files;
 use crate::job::{self, Job};
-use crate::plan::Limits;
-use crate::prompts::Prompt;
-use crate::runner::Assignment;
-use crate::{Crew, Plan};
+use crate::order::{Duty, Order, STOPPED_FILE, out_of_budget, settings_of};
 
-const ORDER_FILE: &str = "agent.json";
 const MAX_STEPS: u32 = 200;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
 const CUT_SHORT: &str = "The command was interrupted, and may or may not have finished. Look before you go on.";
-
-/// What the runner called `cheap` uses on each back end, unless a model has been chosen.
-const CHEAP_MODELS: [(&str, &str); 4] = [
-    ("anthropic", "claude-haiku-5-5"),
-    ("claude-code", "claude-haiku-5-5"),
-    ("openai", "gpt-5.4-mini"),
-    ("openai-chat", "gpt-5.4-mini"),
-];
-
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Duty {
-    Survey,
-    Plan(Limits),
-    Work,
-}
 
 /// How a task ended.
 #[derive(Deserialize, JsonSchema)]
@@ -50,51 +30,7 @@ struct Outcome {
     summary: String,
 }
 
-/// All that an agent's process needs. This is stored, as JSON.
-#[derive(Deserialize, Serialize)]
-pub(crate) struct Order {
-    /// Names its run, so that it resumes if it is started again.
-    run_name: String,
-    agent: String,
-    runner: Runner,
-    duty: Duty,
-    prompt: Prompt,
-    workdir: PathBuf,
-    variables: Vec<(String, String)>,
-    store: PathBuf,
-    budget_usd: Option<f64>,
-}
-
 impl Order {
-    pub(crate) fn new(crew: &Crew, runner: &Runner, assignment: Assignment<'_>) -> Result<Self> {
-        let mut runner = runner.clone();
-        let found = backend_for_agents(&Client::current(), &settings_of(&runner)?)?;
-        let cheap =
-            CHEAP_MODELS.iter().find(|(own, _)| *own == found.name && assignment.runner == "cheap" && !found.has_model);
-        runner.model = runner.model.or(cheap.map(|(_, model)| (*model).to_owned()));
-        runner.backend = runner.backend.or(found.is_guessed.then_some(found.name));
-        Ok(Self {
-            run_name: format!("{}-{:08x}", assignment.agent, files::random()? as u32),
-            agent: assignment.agent,
-            runner,
-            duty: assignment.duty,
-            prompt: assignment.prompt,
-            workdir: assignment.workdir.to_owned(),
-            variables: assignment.variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-            store: crew.repository.store(),
-            budget_usd: crew.config()?.budget_usd,
-        })
-    }
-
-    pub(crate) fn write(&self, job: &Job) -> Result<()> {
-        files::replace(&job.file(ORDER_FILE), &serde_json::to_string(self).map_err(at(&job.folder))?)
-    }
-
-    /// Whether the job is an agent of ours, rather than a program.
-    pub(crate) fn is_in(job: &Job) -> bool {
-        job.file(ORDER_FILE).exists()
-    }
-
     fn agent(&self) -> Result<Agent> {
         let permissions = match self.duty {
             Duty::Work => self.runner.permissions.clone().unwrap_or_else(|| vec!["write".into(), "shell".into()]),
@@ -155,19 +91,13 @@ impl Order {
     }
 }
 
-fn settings_of(runner: &Runner) -> Result<Settings> {
-    let mut settings = Settings::new();
-    for (name, value) in [("backend", &runner.backend), ("model", &runner.model), ("effort", &runner.effort)] {
-        value.iter().try_for_each(|value| settings.set(name, &value.as_str().into()))?;
-    }
-    Ok(settings)
-}
-
 /// Does the work of the job whose folder this is, telling `listener` of each event of the agent's run.
 pub fn act(folder: &Path, listener: fn(&Value)) -> Result<()> {
     let job = Job { folder: folder.to_owned() };
-    let order = std::fs::read(job.file(ORDER_FILE)).map_err(at(folder))?;
-    let order: Order = serde_json::from_slice(&order).map_err(at(folder))?;
+    let order = Order::read(&job)?;
+    // It may have been removed since, and the job's folder does nearly as well.
+    let _ = std::env::set_current_dir(&order.current_folder);
+    ["problem", STOPPED_FILE].iter().for_each(|earlier| drop(std::fs::remove_file(job.file(earlier))));
     let budget = Budget::new(order.budget_usd, None);
     let (scope, guard) = Scope::current().with_budget(&budget).cancellable();
 
@@ -190,6 +120,7 @@ pub fn act(folder: &Path, listener: fn(&Value)) -> Result<()> {
             account();
         }
     });
+    account();
     let answer = runtime::block_on(scope.run(order.answer(&watch))).map_err(|error| match error.kind() {
         ErrorKind::Cancelled => out_of_budget(limit.unwrap_or_default()),
         _ => error,
@@ -197,11 +128,11 @@ pub fn act(folder: &Path, listener: fn(&Value)) -> Result<()> {
     account();
     match answer {
         Ok(answer) => files::replace(&job.file("answer"), &answer),
-        Err(error) => files::replace(&job.file("problem"), &error.to_string()).and(Err(error)),
+        Err(error) => {
+            if matches!(error.kind(), ErrorKind::Budget | ErrorKind::Transient | ErrorKind::Billing | ErrorKind::Auth) {
+                files::replace(&job.file(STOPPED_FILE), "")?;
+            }
+            files::replace(&job.file("problem"), &error.to_string()).and(Err(error))
+        }
     }
-}
-
-pub(crate) fn out_of_budget(limit: f64) -> Error {
-    Error::new(ErrorKind::Budget, format!("the run's budget of ${limit} is spent"))
-        .with_hint("raise `budget_usd`, and retry")
 }

@@ -122,7 +122,7 @@ impl Round<'_> {
     /// How a check does on a commit; none if setup fails there.
     fn try_at(&self, commit: &str, check: &str) -> Result<Option<Ran>> {
         self.watcher.worktrees.discard_changes(self.worktree)?;
-        crate::logs::add_line(&self.log, &format!("-- on {commit}"))?;
+        crate::files::add_line(&self.log, &format!("-- on {commit}"))?;
         match self.go_to(commit) {
             Err(error) if error.kind() == ErrorKind::Program => Ok(None),
             ready => ready.and_then(|()| self.shell(check)).map(Some),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use thinkfn::dynamic::encoding_of;
 use thinkfn::{Error, ErrorKind, Result};
 
-/// Of a ticket, a plan or a settings file. It is about a million tokens.
+/// Of a ticket or a plan. It is about a million tokens.
 pub(crate) const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 /// Makes an error that names the file, for `map_err`.
@@ -29,8 +29,10 @@ pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20)));
     }
-    let (text, ..) = encoding_of(bytes)?.decode(bytes);
-    if text.contains('\0') { Err(io::Error::other("it is not text")) } else { Ok(text.replace("\r\n", "\n")) }
+    match encoding_of(bytes)?.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        _ => Err(io::Error::other("it is not text")),
+    }
 }
 
 /// The last `limit` bytes of what a file holds after `offset`.
@@ -61,6 +63,10 @@ pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
 pub(crate) fn append_to(path: &Path) -> Result<File> {
     let open = || File::options().read(true).append(true).create(true).open(path);
     open().or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| open())).map_err(at(path))
+}
+
+pub(crate) fn add_line(log: &Path, line: &str) -> Result<()> {
+    writeln!(append_to(log)?, "{line}").map_err(at(log))
 }
 
 /// Takes the lock, which lasts as long as the file is open in any process.

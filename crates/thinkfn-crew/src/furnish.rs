@@ -7,6 +7,7 @@ use std::path::Path;
 use thinkfn::{Error, Result};
 
 use crate::files::at;
+use crate::git::{Git, Status};
 use crate::state::Progress;
 use crate::task::unfit;
 use crate::unix;
@@ -90,6 +91,16 @@ impl Watcher<'_> {
             self.copied.get_or_init(list).as_deref().map_err(Error::clone)
         }
     }
+}
+
+/// Whether anything in a worktree is uncommitted, apart from what is still as setup left it.
+pub(crate) fn has_uncommitted_work(git: &Git, status: &Status, progress: &Progress) -> Result<bool> {
+    let can_tell = !status.is_clean() && !status.has_inner_work && !progress.is_conflicted;
+    let Some(tree) = progress.furnished.as_ref().filter(|_| can_tell) else { return Ok(!status.is_clean()) };
+    git.run(&["add", "--all"])?;
+    let touched = HashSet::<_>::from_iter(git.list(&["diff-index", "--cached", "-z", "--name-only", tree])?);
+    git.run(&["reset", "--quiet"])?;
+    Ok(status.changed.iter().chain(&status.untracked).any(|file| touched.contains(file)))
 }
 
 fn copy(source: &Path, target: &Path, worktree: &Path) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use thinkfn::dynamic::text::{digest, hex};
 use thinkfn::{Error, ErrorKind, Result};
 
-use crate::logs::add_line;
+use crate::files::add_line;
 use crate::runner::MEMBER_VARIABLE;
 use crate::{Phase, Receipt, Run, files};
 
@@ -38,12 +38,13 @@ impl Run<'_> {
             return refused("the branch has moved since it was green, so the code is void", hint);
         };
         let lines = self.gate_lines();
-        if lines.iter().filter(|line| *line == WRONG_TRY).count() >= MAX_WRONG_TRIES {
-            self.void_codes();
-        } else if lines.contains(&verifier(&receipt, code.trim())) {
+        if lines.contains(&verifier(&receipt, code.trim())) {
             return Ok(receipt);
+        } else if lines.iter().filter(|line| *line == WRONG_TRY).count() + 1 >= MAX_WRONG_TRIES {
+            self.void_codes();
+        } else {
+            add_line(&self.gate_file(), WRONG_TRY)?;
         }
-        add_line(&self.gate_file(), WRONG_TRY)?;
         refused("that is not the code", format!("`thinkfn crew status {}` shows one, on a terminal", self.id))
     }
 

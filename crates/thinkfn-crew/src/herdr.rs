@@ -48,7 +48,7 @@ impl<'a> Herdr<'a> {
     }
 
     fn is_running(&self) -> bool {
-        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
+        let is_set = |name| std::env::var(name).is_ok_and(|value| !value.is_empty() && thinkfn::dynamic::is_on(&value));
         *self
             .is_running
             .get_or_init(|| !is_set("THINKFN_NO_HERDR") && !is_set("THRAWN_NO_HERDR") && call(&["status"]).is_some())

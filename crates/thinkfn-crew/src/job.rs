@@ -96,6 +96,11 @@ impl Job {
         Ok(if let Life::Ended(ending) = self.life() { ending } else { Ending::Killed })
     }
 
+    /// Makes a job that has ended read as one that was killed, which is started again.
+    pub(crate) fn mark_as_killed(&self) -> Result<()> {
+        files::replace(&self.file("status"), &format!("{}\n{KILLED}\n", self.status().first().unwrap_or(&0)))
+    }
+
     /// Asks it to end, and then makes it.
     pub(crate) fn stop(&self) {
         let (ended, asked) = (self.ended(), Instant::now());

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use thinkfn::{Error, ErrorKind, Result};
 
-use crate::agent::Duty;
 use crate::files::{self, at};
+use crate::order::Duty;
 use crate::plan::Limits;
 use crate::prompts::Prompt;
 use crate::repository::free_branch;

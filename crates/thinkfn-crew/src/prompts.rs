@@ -7,8 +7,8 @@ use thinkfn::Result;
 use thinkfn::dynamic::json::Value;
 use thinkfn::dynamic::{prompt, shape_of};
 
-use crate::agent::Duty;
 use crate::config::Config;
+use crate::order::Duty;
 use crate::state::{State, Work};
 use crate::{CheckFailure, Plan, Verdict};
 

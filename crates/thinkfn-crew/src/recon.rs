@@ -6,10 +6,10 @@ use thinkfn::dynamic::text::abridge;
 use thinkfn::{Error, ErrorKind, Result};
 
 use crate::Crew;
-use crate::agent::Duty;
 use crate::files::{self, at};
 use crate::job::Job;
 use crate::journal::FORMAT_VERSION;
+use crate::order::Duty;
 use crate::prompts::Prompt;
 use crate::runner::Assignment;
 
@@ -33,6 +33,13 @@ impl Crew {
         let _one_at_a_time = files::lock(&state.join("recon.lock"))?;
         let (config, job) = (self.config()?, Job { folder: state.join("recon/logs/001") });
         let commit = self.repository.git.commit("HEAD")?.unwrap_or_default();
+        // One that was interrupted is gone on with, but not if the repository has moved on since.
+        if std::fs::read_to_string(job.file("commit")).ok().as_ref() != Some(&commit) {
+            job.stop();
+            files::remove_folder(&job.folder)?;
+            std::fs::create_dir_all(&job.folder).map_err(at(&job.folder))?;
+            files::replace(&job.file("commit"), &commit)?;
+        }
         let runner = config.recon_runner();
         self.note(&format!("surveying the repository with {runner}"));
         let (workdir, prompt) = (&self.repository.root, Prompt::recon(config));

@@ -6,12 +6,12 @@ use std::process::Command;
 
 use thinkfn::{Error, ErrorKind, Result};
 
-use crate::agent::{Duty, Order};
 use crate::files::{self, at};
 use crate::git::LOCATING_VARIABLES;
 use crate::job::{Ending, Job, Life};
+use crate::order::{Duty, Order};
 use crate::prompts::Prompt;
-use crate::{Crew, logs};
+use crate::{Crew, logs, printed};
 
 /// Marks the processes that the crew starts, none of which may ship.
 pub(crate) const MEMBER_VARIABLE: &str = "THINKFN_CREW_MEMBER";
@@ -92,7 +92,7 @@ impl Crew {
                 ending = self.start_agent(job).and_then(|()| job.wait(overdue))?;
             }
         }
-        logs::note_cost(job).map(|()| ending)
+        printed::note_cost(job).map(|()| ending)
     }
 
     /// What a runner answers, whether it is started now or was by a process that has since died.
@@ -105,7 +105,7 @@ impl Crew {
         }
         match problem_of(job, &self.wait(job, || Ok(()))?) {
             Some(problem) => Err(Error::new(ErrorKind::Program, format!("the runner {name:?} failed: {problem}"))),
-            None => logs::answer_of(job),
+            None => Ok(printed::answer_of(job)),
         }
     }
 

@@ -8,7 +8,7 @@ use thinkfn::{Error, Result};
 use crate::job::{self, Job};
 use crate::state::{State, Work};
 use crate::watch::Watcher;
-use crate::{Stage, agent, conflict};
+use crate::{Stage, conflict, order};
 
 impl Watcher<'_> {
     /// A task that can move and that has no thread, now under way and with a worktree.
@@ -43,7 +43,7 @@ impl Watcher<'_> {
     /// The error to give, if the run has spent all that it may.
     pub(crate) fn spent_budget(&self) -> Option<Error> {
         let limit = self.config.budget_usd?;
-        (job::spent(Job::all_of_run(&self.run.jobs())).unwrap_or(0.0) >= limit).then(|| agent::out_of_budget(limit))
+        (job::spent(Job::all_of_run(&self.run.jobs())).unwrap_or(0.0) >= limit).then(|| order::out_of_budget(limit))
     }
 
     fn set_going(&self, work: &Work, busy: &HashSet<String>) -> Result<()> {

@@ -7,9 +7,9 @@ use std::time::Instant;
 
 use thinkfn::Result;
 
+use crate::files::add_line;
 use crate::files::{self, at};
 use crate::job::TICK;
-use crate::logs::add_line;
 use crate::unix::{self, Signal};
 use crate::watch::Watcher;
 

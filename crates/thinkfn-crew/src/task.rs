@@ -7,15 +7,16 @@ use thinkfn::dynamic::locked;
 use thinkfn::dynamic::text::abridge;
 use thinkfn::{Error, ErrorKind, Result};
 
-use crate::agent::{Duty, Order};
+use crate::furnish::has_uncommitted_work;
 use crate::git::at_once;
 use crate::job::{Ending, Life};
 use crate::merge::Merge;
+use crate::order::{Duty, Order};
 use crate::prompts::{BLOCKED_NOTES, Prompt};
 use crate::runner::{Assignment, MAX_RESTARTS, problem_of};
 use crate::state::Work;
 use crate::watch::Watcher;
-use crate::{Stage, files, logs};
+use crate::{Stage, files, printed};
 
 const MAX_SUMMARY_BYTES: usize = 2000;
 const MAX_PROBLEM_BYTES: usize = 6000;
@@ -114,7 +115,7 @@ impl Watcher<'_> {
             return Err(unfit(problem));
         }
         let is_ours = Order::is_in(&job);
-        let summary = if is_ours { logs::answer_of(&job)? } else { String::new() };
+        let summary = if is_ours { printed::answer_of(&job) } else { String::new() };
         if is_ours || work.mends.is_some() || work.progress.is_conflicted {
             // An agent of ours can't stage its resolution.
             self.commit_all(work, worktree, &summary, is_ours)?;
@@ -176,7 +177,10 @@ impl Watcher<'_> {
 
         let messages = commits.iter().rev().filter(|[mark, ..]| *mark != "-").map(|[.., message]| message.trim());
         let summary = abridge(&messages.collect::<Vec<_>>().join("\n"), MAX_SUMMARY_BYTES).into_owned();
-        let forgotten = self.worktrees.take_back(worktree, &status, &task.id)?;
+        let forgotten = match status.is_clean() || has_uncommitted_work(&git, &status, progress)? {
+            true => self.worktrees.take_back(worktree, &status, &task.id)?,
+            false => self.worktrees.discard_changes(worktree).map(|()| None)?,
+        };
         self.run.update(&task.id, |progress| {
             (progress.stage, progress.commit, progress.summary) = (Stage::Done, Some(status.head), summary);
             (progress.problem, progress.is_conflicted, progress.setbacks) = (None, false, 0);
@@ -184,20 +188,22 @@ impl Watcher<'_> {
         })
     }
 
-    fn deliver(&self, work: &Work, worktree: usize) -> Result<()> {
-        let (id, log) = (&work.task.id, self.run.job_of(work).log());
-        for check in work.task.checks.iter().filter(|_| !work.progress.is_adopted) {
-            self.worktrees.check_out(
-                worktree,
-                Some(&self.run.task_branch(id)),
-                work.progress.commit.as_deref().unwrap_or_default(),
-            )?;
-            self.worktrees.hand_over(worktree);
+    fn run_own_checks(&self, work: &Work, worktree: usize) -> Result<()> {
+        let (branch, log) = (self.run.task_branch(&work.task.id), self.run.job_of(work).log());
+        self.worktrees.check_out(worktree, Some(&branch), work.progress.commit.as_deref().unwrap_or_default())?;
+        self.worktrees.hand_over(worktree);
+        let run_one = |check: &String| {
             let ran = self.shell(check, worktree, &log)?;
-            self.worktrees.discard_changes(worktree)?;
-            if !ran.is_success() {
-                return Err(unfit(format!("its check failed: {check}\n{}", ran.output)));
-            }
+            if ran.is_success() { Ok(()) } else { Err(unfit(format!("its check failed: {check}\n{}", ran.output))) }
+        };
+        let checked = self.furnish(worktree, &log).and_then(|()| work.task.checks.iter().try_for_each(run_one));
+        self.worktrees.discard_changes(worktree).and(checked)
+    }
+
+    fn deliver(&self, work: &Work, worktree: usize) -> Result<()> {
+        let id = &work.task.id;
+        if !work.task.checks.is_empty() && !work.progress.is_adopted {
+            self.run_own_checks(work, worktree)?;
         }
         let unmerged = |error: Error| error.with_hint("its work is sound, so put that right and `adopt` it");
         match self.merge(work).map_err(unmerged)? {

@@ -99,7 +99,7 @@ impl Client {
     }
 
     /// Whether a back end has this name.
-    pub fn has_backend(&self, name: &str) -> bool {
+    pub(crate) fn has_backend(&self, name: &str) -> bool {
         self.backend_names().any(|known| known == name)
     }
 

@@ -131,7 +131,7 @@ pub mod dynamic {
     pub use crate::doctor::{AgentBackend, BackendState, Diagnosis, Setting, backend_for_agents, diagnose};
     pub use crate::events::{Events, Line};
     pub use crate::input::{MAX_INPUT_BYTES, canonical_order};
-    pub use crate::settings::parse_settings_file;
+    pub use crate::settings::{is_on, own_variable, parse_settings_file};
     pub use crate::streaming::stream;
     pub use crate::testing::{Replies, Scripted, is_called};
     #[cfg(feature = "store")]

@@ -42,8 +42,8 @@ def flaws(
             yield "it uses `global` or `nonlocal`"
         elif isinstance(node, ast.Name) and node.id == instance:
             yield f"it uses `{instance}`, which is no input"
-        elif isinstance(node, ast.Attribute) and node.attr in _OF_PATHS.split():
-            yield f"it uses `{node.attr}`, and must only compute its result"
+        elif isinstance(node, ast.Call) and (method := getattr(node.func, "attr", "")) in _OF_PATHS.split():
+            yield f"it uses `{method}`, and must only compute its result"
         elif first in used and (
             _is_forbidden(imported[first] + dot + rest) if first in imported else first in _BUILT_INS.split()
         ):

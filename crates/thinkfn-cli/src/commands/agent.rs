@@ -10,9 +10,9 @@ use thinkfn::dynamic::text::{abridge, count};
 use thinkfn::dynamic::{Assignment, Identity, Launch, Watch, target_of};
 use thinkfn::{Agent, Client};
 
-use super::cache::age;
 use crate::failure::{Failure, Outcome};
 use crate::options::ModelOptions;
+use crate::options::duration;
 use crate::question::{QuestionOptions, piped};
 use crate::{output, until_interrupted};
 
@@ -65,10 +65,10 @@ struct AgentOptions {
     #[arg(long, value_name = "N", default_value_t = 40)]
     max_steps: u32,
     /// How long the whole run may take: 45s, 90m, or seconds.
-    #[arg(long, value_name = "TIME", value_parser = age)]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
     time_limit: Option<Duration>,
     /// How long one command may take.
-    #[arg(long, value_name = "TIME", value_parser = age, default_value = "2m")]
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "2m")]
     command_timeout: Duration,
     /// How the model calls tools [default: natively where it can].
     #[arg(long, value_parser = ["native", "text"])]

@@ -3,13 +3,13 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use thinkfn::cache::{self, Group, Selection};
 use thinkfn::dynamic::text::count;
 use thinkfn::{Client, Settings};
 
 use crate::failure::Outcome;
-use crate::output;
+use crate::options::duration;
+use crate::output::{self, size};
 
 /// List or clear the cached answers, or a folder of recordings.
 #[derive(Subcommand)]
@@ -30,7 +30,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
         function: Vec<String>,
         /// Only those older than this: 45s, 90m, 12h, 30d, or seconds.
-        #[arg(long, value_name = "AGE", value_parser = age)]
+        #[arg(long, value_name = "AGE", value_parser = duration)]
         older_than: Option<Duration>,
         /// Only say what would be removed.
         #[arg(long)]
@@ -83,7 +83,7 @@ fn row(group: &Group) -> [String; 4] {
         (Some(module), Some(function)) => format!("{module}.{function}"),
         (_, function) => function.as_deref().unwrap_or("(calls with no name)").to_owned(),
     };
-    let newest = TimeZone::system().to_datetime(newest(group)).strftime("%Y-%m-%d %H:%M").to_string();
+    let newest = output::local_time(newest(group));
     [name, group.entries.to_string(), size(group.bytes), newest]
 }
 
@@ -99,20 +99,4 @@ fn newest(group: &Group) -> Timestamp {
 fn total(groups: &[Group]) -> String {
     let entries = count(groups.iter().map(|group| group.entries).sum(), "entry", "entries");
     format!("{entries} ({})", size(groups.iter().map(|group| group.bytes).sum()))
-}
-
-fn size(bytes: u64) -> String {
-    match bytes {
-        ..1000 => format!("{bytes} B"),
-        1000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
-        _ => format!("{:.1} MB", bytes as f64 / 1e6),
-    }
-}
-
-pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
-    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
-    let (number, unit) =
-        units.into_iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit))).unwrap_or((text, 1.0));
-    let age = number.parse::<f64>().ok().and_then(|number| Duration::try_from_secs_f64(number * unit).ok());
-    age.ok_or("write an age such as 45s, 90m, 12h or 30d")
 }

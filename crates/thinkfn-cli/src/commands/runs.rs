@@ -8,8 +8,8 @@ use thinkfn::Client;
 use thinkfn::agent::{History, PastRun, Resolution};
 use thinkfn::dynamic::text::{abridge, count};
 
-use super::cache::age;
 use crate::failure::{Failure, Outcome};
+use crate::options::duration;
 use crate::output;
 
 /// List the agents' runs and their states.
@@ -22,7 +22,7 @@ pub(crate) struct List {
     #[arg(long, conflicts_with = "json")]
     prune: bool,
     /// Only those that ended this long ago: 90m, 12h, 30d.
-    #[arg(long, value_name = "AGE", value_parser = age, requires = "prune")]
+    #[arg(long, value_name = "AGE", value_parser = duration, requires = "prune")]
     older_than: Option<Duration>,
 }
 
@@ -88,7 +88,9 @@ impl Changed {
     fn run(&self) -> Outcome<PastRun> {
         let Some(run) = &self.run else {
             let none = || thinkfn::Error::new(thinkfn::ErrorKind::Input, "no run here has changed anything");
-            return Ok(history()?.runs()?.into_iter().rfind(PastRun::has_changes).ok_or_else(none)?);
+            // A crew's agents work in worktrees that are used again.
+            let is_meant = |run: &PastRun| !run.agent.starts_with("crew-") && run.has_changes();
+            return Ok(history()?.runs()?.into_iter().rfind(is_meant).ok_or_else(none)?);
         };
         Ok(history()?.find(run)?)
     }

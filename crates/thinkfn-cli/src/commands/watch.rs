@@ -1,23 +1,19 @@
 use std::ffi::OsString;
-use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::{ArgGroup, Args};
-use rustix::process::Signal;
 use thinkfn::Client;
 use thinkfn::dynamic::agents_folder;
 use thinkfn::dynamic::text::printable;
 
-use super::run::Target;
 use crate::failure::{Failure, Outcome};
+use crate::watch::dashboard;
 use crate::watch::feed::Feed;
 use crate::watch::program::{Launch, Program};
+use crate::watch::target::Target;
 use crate::watch::watcher::Watcher;
-use crate::watch::{dashboard, plain};
 use crate::{Host, output};
-
-const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 /// Show what a program is doing: its calls, maps, agents and crews.
 #[derive(Args)]
@@ -67,22 +63,20 @@ pub(crate) fn run(arguments: &Arguments, written: &[OsString], host: &Host) -> O
     let mut watcher = arguments.watcher(written, host, is_plain)?;
     let has_program = watcher.program.is_some();
     if let Some(size) = arguments.dump_screens {
-        while watcher.is_behind || watcher.is_running() {
-            watcher.catch_up(|_, _| {});
-        }
-        return output::data(&dashboard::dump(&watcher, size));
+        watcher.settle();
+        return output::data(&dashboard::dump(&watcher, size)).and_then(|()| watcher.outcome());
     }
     let signal = if is_plain {
         // A program keeps standard output to itself.
         let mut lines =
             BufWriter::new(if has_program { Box::new(io::stderr()) as Box<dyn Write> } else { Box::new(io::stdout()) });
-        follow(&mut watcher, Some(&mut lines))?
+        watcher.follow(Some(&mut lines))?
     } else {
         let signal = dashboard::show(&mut watcher, arguments.agents.is_some(), !arguments.no_mouse);
         if let Some(program) = &mut watcher.program {
             program.stop();
             program.print_output()?;
-            follow(&mut watcher, None)?;
+            watcher.follow(None)?;
         }
         signal?
     };
@@ -92,8 +86,7 @@ pub(crate) fn run(arguments: &Arguments, written: &[OsString], host: &Host) -> O
     } else {
         output::data(&report)?
     }
-    let ended = watcher.program.as_ref().and_then(|program| program.ended);
-    Failure::passing_on(signal.map(|number| 128 + number as u8).or(ended.map(|(code, _)| code)).unwrap_or(0))
+    signal.map_or_else(|| watcher.outcome(), |number| Failure::passing_on(128 + number as u8))
 }
 
 impl Arguments {
@@ -102,9 +95,10 @@ impl Arguments {
             |title: &str, feed, program| Watcher::new(printable(title).replace(['\n', '\t'], " "), feed, program);
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if let Some(file) = &self.replay {
-            std::fs::File::open(file)
-                .and_then(|mut opened| opened.read(&mut [0]))
-                .map_err(|error| Failure::file("read", file, &error))?;
+            if file.exists() && !file.is_file() {
+                return Err(Failure::file("read", file, &"it isn't a plain file"));
+            }
+            std::fs::File::open(file).map_err(|error| Failure::file("read", file, &error))?;
             let mut feed = Feed::of_file(file.clone(), 0);
             (feed.is_complete, feed.speed, feed.until) = (true, self.speed, self.at);
             Ok(watcher(&name(file), feed, None))
@@ -127,33 +121,6 @@ impl Arguments {
                 is_behind_dashboard: !is_plain,
             })?;
             Ok(watcher(&self.target.words.join(" ".as_ref()).to_string_lossy(), feed, Some(program)))
-        }
-    }
-}
-
-/// Reads until there is no more, with a line for each event if there is somewhere to put it. A signal is a program's to
-/// answer; with no program, it ends the reading, and its number is returned.
-pub(super) fn follow(watcher: &mut Watcher, mut lines: Option<&mut dyn Write>) -> Outcome<Option<i32>> {
-    loop {
-        watcher.catch_up(|event, tally| {
-            lines.iter_mut().for_each(|lines| {
-                plain::line(event, tally).into_iter().for_each(|line| drop(writeln!(lines, "{line}")))
-            });
-        });
-        let flushed = lines.iter_mut().try_for_each(|lines| lines.flush());
-        match (watcher.take_signal(), &watcher.program) {
-            _ if watcher.is_over() => return Ok(None),
-            // The terminal has sent Ctrl-C to the program too.
-            (Some(number), Some(program)) => Signal::from_named_raw(number)
-                .filter(|signal| *signal != Signal::INT)
-                .into_iter()
-                .for_each(|signal| program.signal(signal)),
-            (Some(number), None) => return Ok(Some(number)),
-            (None, Some(_)) => {}
-            (None, None) => flushed?,
-        }
-        if !watcher.is_behind {
-            std::thread::sleep(LOOK_EVERY);
         }
     }
 }

@@ -91,6 +91,10 @@ impl Declared {
             neighbours,
             offset,
         };
+        if attributes.iter().any(|doc| matches!(&doc.meta, Meta::NameValue(doc) if matches!(doc.value, Expr::Macro(_))))
+        {
+            return Err(unusable("part of its description comes from a macro; write that out as a doc comment".into()));
+        }
         declared.read_options(attribute, text).map_err(|error| unusable(error.to_string()))?;
         Ok(declared)
     }
@@ -144,6 +148,12 @@ impl Declared {
                 ("ensure", Some(check)) => self.checks.push(text[range_of(check.span(), self.offset)].to_owned()),
                 (_, Some(Expr::Lit(ExprLit { lit: Lit::Str(value), .. }))) => {
                     self.settings.set(&name, &value.value().as_str().into()).map_err(|error| option.error(error))?;
+                }
+                ("temperature" | "max_tokens" | "retries", Some(Expr::Lit(ExprLit { lit, .. }))) => {
+                    let number = &text[range_of(lit.span(), self.offset)];
+                    self.settings
+                        .set(&name, &number.replace('_', "").as_str().into())
+                        .map_err(|error| option.error(error))?;
                 }
                 ("backend" | "model" | "models" | "system", _) => {
                     return Err(

@@ -48,7 +48,7 @@ pub(crate) async fn write(
         (Arc::new(Shape::compile(calls.schema())?), Arc::new(Shape::compile(declared.result.schema())?));
     let question =
         Question { name: Some(declared.name().into()), ..Question::new(declared.instructions.as_str().into(), result) };
-    let settings = settings.or(&declared.settings);
+    let settings = settings.over(&declared.settings);
     let rust = Rust { text, declared: &declared, package: Package::around(file.path())?, question, settings };
     let writing = Writing {
         question: &rust.question,

@@ -146,7 +146,8 @@ pub(super) fn find_delimited(file: &TextFile, is_tsv: bool, options: &ReadOption
         Ok(sample(file.delimited(delimiter)?)?.into_iter().skip(usize::from(declared.is_some())).collect())
     };
     if let Some(delimiter) = options.delimiter.or(declared) {
-        return Ok((delimiter, find(&rows_with(delimiter)?, options)?));
+        let layout = find(&rows_with(delimiter)?, options)?;
+        return Ok((delimiter, Layout { header_line: layout.header_line.max(declared.is_some().into()), ..layout }));
     }
     let usual = if is_tsv { b'\t' } else { b',' };
     let tried = DELIMITERS.into_iter().filter_map(|delimiter| {

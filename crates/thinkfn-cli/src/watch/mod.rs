@@ -11,6 +11,7 @@ mod sessions;
 mod stats;
 mod tail;
 mod tally;
+pub(crate) mod target;
 mod units;
 mod view;
 pub(crate) mod watcher;

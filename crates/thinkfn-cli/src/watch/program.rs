@@ -49,10 +49,8 @@ impl Program {
             .prefix("thinkfn-")
             .tempdir()
             .map_err(|error| Failure::file("make", "a folder".as_ref(), &error))?;
-        let already_wanted = ["THINKFN_EVENTS", "THUNC_EVENTS"]
-            .into_iter()
-            .filter_map(std::env::var_os)
-            .find(|path| !path.is_empty() && Path::new(path).metadata().ok().is_none_or(|about| about.is_file()));
+        let already_wanted = thinkfn::dynamic::own_variable("EVENTS")
+            .filter(|path| Path::new(path).metadata().ok().is_none_or(|about| about.is_file()));
         let events = launch
             .events
             .map(Path::to_owned)

@@ -45,6 +45,15 @@ impl Stats {
         self
     }
 
+    /// Forgets a run's ending, because it has been resumed.
+    pub(crate) fn take_back(&mut self, seconds: f64, spend: Spend, steps: u32, has_failed: bool) {
+        (self.count, self.total) = (self.count.saturating_sub(1), (self.total - seconds).max(0.0));
+        (self.steps, self.failed) =
+            (self.steps.saturating_sub(steps.into()), self.failed.saturating_sub(has_failed.into()));
+        (self.spend.tokens, self.spend.usd) =
+            (self.spend.tokens.saturating_sub(spend.tokens), self.spend.usd - spend.usd);
+    }
+
     pub(crate) fn mean(&self) -> f64 {
         self.total / self.count.max(1) as f64
     }

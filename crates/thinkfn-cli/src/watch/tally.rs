@@ -226,7 +226,10 @@ impl Tally {
         let (key, name) = (event.key(), format!("{}.{}", event.agent.flat(), event.task.flat()));
         // A record goes on when its run is resumed.
         if let Some(run) = self.runs.iter_mut().rfind(|run| run.key == key && run.session == event.session) {
-            self.runs_under_way += usize::from(run.ending.take().is_some());
+            if let Some(ending) = run.ending.take() {
+                self.tasks.of(&run.name).take_back(ending.seconds, ending.spend, run.replies, ending.outcome.is_err());
+                self.runs_under_way += 1;
+            }
             return;
         }
         if self.runs.len() >= MAX_RUNS
@@ -270,10 +273,11 @@ impl Tally {
                 keep_last(&mut run.steps, Step { number: event.n, action, result: event.result, is_error }, MAX_STEPS);
             }
             _ => {
-                // A record has no replies, and tells of the spend only at its end.
-                if run.spend.tokens == 0 {
-                    run.spend.add(event.tokens(), event.usd);
-                    self.spend.add(event.tokens(), event.usd);
+                // A record has no replies, and tells of all the spend so far at each of its ends.
+                if run.spend.tokens == 0 || event.tokens() > run.spend.tokens {
+                    let (tokens, usd) = (event.tokens() - run.spend.tokens, event.usd.map(|usd| usd - run.spend.usd));
+                    run.spend.add(tokens, usd);
+                    self.spend.add(tokens, usd);
                 }
                 let (ending, stats) =
                     (Ending { spend: run.spend, ..Ending::of(event, run.began) }, self.tasks.of(&run.name));

@@ -1,20 +1,24 @@
 //! All that is being watched, and the signals that end the watching.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use rustix::process::{Pid, test_kill_process};
+use rustix::process::{Pid, Signal, test_kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::event::Event;
 use super::feed::Feed;
+use super::plain;
 use super::program::Program;
 use super::report::report;
 use super::tally::Tally;
+use crate::failure::{Failure, Outcome};
 
 /// How long to read for before anything else has a turn.
 const TURN: Duration = Duration::from_millis(40);
+const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 pub(crate) struct Watcher {
     /// What is being watched, in a few words.
@@ -54,6 +58,51 @@ impl Watcher {
                 |id: u32| Pid::from_raw(id.cast_signed()).is_none_or(|process| test_kill_process(process).is_err());
             self.tally.interrupt(has_gone, time_of_day());
         }
+    }
+
+    /// Reads until there is no more, with a line for each event if there is somewhere to put it. A signal is a program's to
+    /// answer; with no program, it ends the reading, and its number is returned.
+    pub(crate) fn follow(&mut self, mut lines: Option<&mut dyn Write>) -> Outcome<Option<i32>> {
+        loop {
+            self.catch_up(|event, tally| {
+                lines.iter_mut().for_each(|lines| {
+                    plain::line(event, tally).into_iter().for_each(|line| drop(writeln!(lines, "{line}")))
+                });
+            });
+            let flushed = lines.iter_mut().try_for_each(|lines| lines.flush());
+            match (self.take_signal(), &self.program) {
+                _ if self.is_over() => return Ok(None),
+                // The terminal has sent Ctrl-C to the program too.
+                (Some(number), Some(program)) => Signal::from_named_raw(number)
+                    .filter(|signal| *signal != Signal::INT)
+                    .into_iter()
+                    .for_each(|signal| program.signal(signal)),
+                (Some(number), None) => return Ok(Some(number)),
+                (None, Some(_)) => {}
+                (None, None) => flushed?,
+            }
+            if !self.is_behind {
+                std::thread::sleep(LOOK_EVERY);
+            }
+        }
+    }
+
+    /// Reads what there is, and all that a program goes on to tell, unless a signal stops it.
+    pub(crate) fn settle(&mut self) {
+        while self.is_behind || self.is_running() {
+            self.catch_up(|_, _| {});
+            match (self.take_signal(), &mut self.program) {
+                (Some(_), Some(program)) => program.stop(),
+                (Some(_), None) => return,
+                (None, _) if self.is_behind => {}
+                (None, _) => std::thread::sleep(LOOK_EVERY),
+            }
+        }
+    }
+
+    /// Passes on the program's exit code.
+    pub(crate) fn outcome(&self) -> Outcome {
+        Failure::passing_on(self.program.as_ref().and_then(|program| program.ended).map_or(0, |(code, _)| code))
     }
 
     /// Whether every event that there will be has been read.

@@ -76,6 +76,7 @@ fn tables_that_only_look_odd_are_read_as_they_are() {
         ("a,b,c\nx\ny\nz,z,z\n", &[], "a,b,c,result,error\nx,,,ok,\ny,,,ok,\nz,z,z,ok,\n"),
         ("a,a\nx,y\n", &["--json"], "{\"a\":\"x\",\"a_2\":\"y\",\"result\":\"ok\",\"error\":null}\n"),
         ("1,a\n", &["--header", "0"], "column_1,column_2,result,error\n1,a,ok,\n"),
+        ("sep=;\n1;a\n", &["--header", "0"], "column_1,column_2,result,error\n1,a,ok,\n"),
         ("name,2026\ntea,5\n", &["--header", "1"], "name,2026,result,error\ntea,5,ok,\n"),
         ("Inbox\n\ntext\nhello\nagain\n", &["-c", "Text"], "text,result,error\nhello,ok,\nagain,ok,\n"),
     ] {

@@ -42,7 +42,7 @@ impl Value {
     }
 
     /// The value under any marks.
-    pub fn unmarked(&self) -> &Self {
+    pub(crate) fn unmarked(&self) -> &Self {
         if let Self::Marked(_, inner) = self { inner.unmarked() } else { self }
     }
 

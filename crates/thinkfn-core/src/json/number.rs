@@ -38,7 +38,7 @@ impl Number {
     }
 
     /// A finite float, in the fewest digits that read back as it.
-    pub fn from_float(float: f64) -> Option<Self> {
+    pub(crate) fn from_float(float: f64) -> Option<Self> {
         float.is_finite().then(|| Self(format_compact!("{float:?}")))
     }
 

@@ -270,7 +270,7 @@ impl Driver<'_> {
             (report.seconds, report.error) = (self.began.elapsed().as_secs_f64(), outcome.err().map(str::to_owned));
             report.clone()
         };
-        self.events.end(ended, &report);
+        self.events.end(ended, &report, self.account.usage);
         // If this fails, the run shows as interrupted, and resuming it sets that right.
         let _ = bench.journal.set_state(self.ending, outcome.err());
         if self.is_live {

@@ -22,6 +22,7 @@ pub(crate) use self::call::CallWatch;
 pub(crate) use self::map::MapWatch;
 #[cfg(feature = "agents")]
 pub(crate) use self::run::RunWatch;
+use crate::settings::{is_on, own_variable};
 use crate::{Usage, unix};
 
 /// Fields and events are only ever added.
@@ -56,10 +57,8 @@ pub struct Line<'a> {
 impl Events {
     /// None if nobody listens.
     pub fn current() -> Option<Self> {
-        let variable = |ours, thuncs| std::env::var_os(ours).or_else(|| std::env::var_os(thuncs));
-        let path = variable("THINKFN_EVENTS", "THUNC_EVENTS").filter(|path| !path.is_empty())?;
-        let is_capturing =
-            variable("THINKFN_EVENTS_CAPTURE", "THUNC_EVENTS_CAPTURE").is_some_and(|on| on == "1" || on == "true");
+        let path = std::ffi::OsString::from(own_variable("EVENTS")?);
+        let is_capturing = own_variable("EVENTS_CAPTURE").is_some_and(|value| is_on(&value));
         let mut open = locked(OPEN.get());
         if open.as_ref().is_none_or(|Self(sink)| sink.path != path || sink.is_capturing != is_capturing) {
             // Watching must not break what is watched.

@@ -95,15 +95,16 @@ impl RunWatch {
             .send();
     }
 
-    pub(crate) fn end(&self, outcome: Result<&Value, &Error>, report: &Report) {
-        spans::end(&self.span, outcome, report.usage);
+    /// `spent` leaves out what an earlier process paid for.
+    pub(crate) fn end(&self, outcome: Result<&Value, &Error>, report: &Report, spent: Usage) {
+        spans::end(&self.span, outcome, spent);
         if let Some(thread) = &self.thread {
             let line = thread
                 .line("agent.end")
                 .with("ok", outcome.is_ok())
                 .with("steps", report.steps)
                 .with("seconds", report.seconds);
-            let line = line.with("files_changed", &report.files_changed).usage(report.usage);
+            let line = line.with("files_changed", &report.files_changed).usage(spent);
             line.value("value", outcome.ok()).reason("error", outcome.err().map(Error::message)).send();
         }
     }

@@ -13,7 +13,7 @@ use thinkfn_core::json::Value;
 use self::kinds::{Address, Positive, Setting};
 pub(crate) use self::resolved::{Origin, Resolved, Route};
 pub(crate) use self::sources::Surroundings;
-pub use self::sources::parse_settings_file;
+pub use self::sources::{is_on, own_variable, parse_settings_file};
 use crate::{Effort, Error, ErrorKind, Price, Result, Secret};
 
 /// Longer than anyone means to wait, and short enough to add to the time of day.
@@ -118,6 +118,13 @@ impl Settings {
     /// Nothing set.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// As `or`, but a model that `weaker` names for another back end is left out.
+    #[doc(hidden)]
+    pub fn over(self, weaker: &Self) -> Self {
+        let is_other = self.backend.is_some() && self.backend != weaker.backend;
+        self.or(&Self { model: weaker.model.clone().filter(|_| !is_other), ..weaker.clone() })
     }
 
     /// Models to try in turn: the next takes over after an outage, or when the answers stay invalid.

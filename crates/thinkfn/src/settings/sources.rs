@@ -14,6 +14,7 @@ use thinkfn_backends::{Environment, PerProcess, locked};
 use thinkfn_core::json::{self, Syntax, Value};
 
 use super::Settings;
+use super::kinds::Setting;
 use crate::{Error, ErrorKind, Result};
 
 const PROJECT_FILE: &str = "thinkfn.toml";
@@ -125,6 +126,16 @@ impl Surroundings {
         let user = config.as_ref().map_or(Ok(None), |config| read(&config.join("thinkfn/config.toml"), None))?;
         Ok(last.insert(Arc::new(Files { project, user, read: Some((Instant::now(), places)) })).clone())
     }
+}
+
+/// The process's `THINKFN_` variable of this name, or else thunc's. An empty one counts as unset.
+pub fn own_variable(name: &str) -> Option<String> {
+    Surroundings::Process.own_variable(name).map(|(_, value)| value)
+}
+
+/// Whether a variable that is a switch, and is set, is on.
+pub fn is_on(value: &str) -> bool {
+    bool::read(&value.into()) != Ok(false)
 }
 
 fn read(path: &Path, allowed: Option<&[&str]>) -> Result<Option<(PathBuf, Settings)>> {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::settings::{is_on, own_variable};
 use crate::{Error, ErrorKind, Result};
 
 /// Folders of code that a package manager put there.
@@ -20,11 +21,9 @@ impl SourceFile {
     /// Fails with [`ErrorKind::Conflict`] while another function in it is being written.
     pub fn open(path: &Path) -> Result<Self> {
         let refused = |reason: String| Error::new(ErrorKind::Config, reason);
-        let is_off = |value: String| ["0", "false", "no", "off"].contains(&&*value.to_lowercase());
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        if variable("THINKFN_WRITE").or_else(|| variable("THUNC_WRITE")).is_some_and(is_off) {
+        if own_variable("WRITE").is_some_and(|value| !is_on(&value)) {
             return Err(refused("THINKFN_WRITE turns writing off".into()));
-        } else if variable("CI").is_some_and(|value| !is_off(value)) {
+        } else if std::env::var("CI").is_ok_and(|value| !value.is_empty() && is_on(&value)) {
             return Err(refused("no code is written where CI is set".into()));
         }
         let unreadable = |error: std::io::Error| refused(format!("couldn't read {}: {error}", path.display()));

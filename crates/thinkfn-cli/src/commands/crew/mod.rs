@@ -13,8 +13,8 @@ use clap::{Args, Subcommand};
 use thinkfn_crew::{Crew, Phase, Run};
 
 use self::person::Person;
-use super::cache::age;
 use crate::failure::{Failure, Outcome};
+use crate::options::duration;
 use crate::output;
 
 /// Take a ticket to a pull request, with agents that work in parallel and a person at the gate.
@@ -94,7 +94,7 @@ enum Command {
     /// Show the disk that runs use, and remove the worktrees of those that are green or over.
     Gc {
         /// Also remove the logs and records of those that are over and this old: 12h, 30d.
-        #[arg(long, value_name = "AGE", value_parser = age)]
+        #[arg(long, value_name = "AGE", value_parser = duration)]
         older_than: Option<Duration>,
         /// Remove nothing.
         #[arg(long)]
@@ -262,9 +262,8 @@ impl Arguments {
         if self.json {
             return output::json(&swept);
         }
-        let megabytes = |bytes| format!("{:.1} MB", bytes as f64 / 1e6);
         let header = ["RUN", "USED", if is_dry_run { "TO FREE" } else { "FREED" }].map(str::to_owned);
-        let rows = swept.into_iter().map(|run| [run.run, megabytes(run.bytes), megabytes(run.freed)]);
+        let rows = swept.into_iter().map(|run| [run.run, output::size(run.bytes), output::size(run.freed)]);
         output::data(&output::table(&Vec::from_iter([header].into_iter().chain(rows))))
     }
 }
