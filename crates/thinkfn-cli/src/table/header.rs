@@ -140,14 +140,12 @@ fn count_titles(rows: &[Sampled]) -> usize {
     if widest < 2 { 0 } else { start + rows[start..].iter().position(|row| !is_alone(row)).unwrap_or(0) }
 }
 
-pub(super) fn find_delimited(file: &TextFile, is_tsv: bool, options: &ReadOptions) -> Result<(u8, Layout)> {
+pub(super) fn find_delimited(file: &mut TextFile, is_tsv: bool, options: &ReadOptions) -> Result<(u8, Layout)> {
     let declared = declared_delimiter(file)?;
-    let rows_with = |delimiter| -> Result<Vec<_>> {
-        Ok(sample(file.delimited(delimiter)?)?.into_iter().skip(usize::from(declared.is_some())).collect())
-    };
+    file.declares_delimiter = declared.is_some();
+    let rows_with = |delimiter| sample(file.delimited(delimiter)?);
     if let Some(delimiter) = options.delimiter.or(declared) {
-        let layout = find(&rows_with(delimiter)?, options)?;
-        return Ok((delimiter, Layout { header_line: layout.header_line.max(declared.is_some().into()), ..layout }));
+        return Ok((delimiter, find(&rows_with(delimiter)?, options)?));
     }
     let usual = if is_tsv { b'\t' } else { b',' };
     let tried = DELIMITERS.into_iter().filter_map(|delimiter| {

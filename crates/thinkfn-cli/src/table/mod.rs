@@ -243,7 +243,7 @@ impl Source {
             }
             Some(Format::Lines) => Ok((Self::Lines(file), one_column(&[ONLY_COLUMN]))),
             _ => {
-                let (delimiter, layout) = header::find_delimited(&file, format == Some(Format::Tsv), options)?;
+                let (delimiter, layout) = header::find_delimited(&mut file, format == Some(Format::Tsv), options)?;
                 file.check_quotes(delimiter)?;
                 Ok((Self::Delimited(file, delimiter), layout))
             }

@@ -30,6 +30,8 @@ pub(super) struct TextFile {
     content: Content,
     encoding: &'static Encoding,
     has_quoting: bool,
+    /// Whether its first line only says what the separator is.
+    pub(super) declares_delimiter: bool,
 }
 
 impl TextFile {
@@ -38,6 +40,7 @@ impl TextFile {
             encoding: encoding.map_or_else(|| thinkfn::dynamic::encoding_of(content.clone()), Ok)?,
             content,
             has_quoting: true,
+            declares_delimiter: false,
         })
     }
 
@@ -63,7 +66,7 @@ impl TextFile {
             }
             Ok(None)
         };
-        Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+        Ok(Box::new(std::iter::from_fn(move || next().transpose()).skip(self.declares_delimiter.into())))
     }
 
     /// Makes sure that each quoted cell ends in a quote. The parser would let one run on, and swallow the rows after it.
