@@ -48,7 +48,8 @@ def environment(url: str, home: str) -> dict[str, str]:
 
 def run(url: str, *command: object, home: Path | None = None, **variables: str) -> Run:
     """Runs a command against the stand-in. Its peak memory can't read lower than this process's own."""
-    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as output:
+    # A program that it started may still be writing there as it is killed.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, tempfile.TemporaryFile("w+") as output:
         folder = str(home or scratch)
         variables = environment(url, folder) | variables
         began = time.perf_counter()

@@ -32,7 +32,7 @@ print(time.process_time() - began)
 """
 
 
-def main(rounds: int = 3) -> None:
+def main(rounds: int = 7) -> None:
     with standin() as url:
 
         def measure(library: str) -> dict[str, float]:

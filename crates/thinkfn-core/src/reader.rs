@@ -93,7 +93,7 @@ impl Reader<'_> {
     /// Reads text that is the answer and nothing else.
     fn alone(&self, text: &str) -> Result<Value, Problems> {
         let as_json = match json::parse(text, Syntax::Lenient) {
-            Ok(value) => self.unwrapped(&value),
+            Ok(value) => self.unwrapped(value),
             Err(error) if text.starts_with(['{', '[']) => Err(Problems::one(format!("the JSON is not valid: {error}"))),
             Err(_) => Err(Problems::one(
                 "the reply is not just the value: send it once, as JSON, with nothing before or after",
@@ -110,16 +110,22 @@ impl Reader<'_> {
     }
 
     /// Checks a value, or else what it wraps under a single key.
-    fn unwrapped(&self, value: &Value) -> Result<Value, Problems> {
+    fn unwrapped(&self, mut value: Value) -> Result<Value, Problems> {
+        if let Value::Object(members) = &mut value
+            && let [(key, inner)] = &mut members[..]
+            && self.framing.wrapped
+            && key == WRAPPER_KEY
+        {
+            return self.shape.check_owned(std::mem::replace(inner, Value::Null), self.framing);
+        }
         let check = |value| self.shape.check(value, Source::Json, self.framing);
         match value.members() {
-            [(key, inner)] if self.framing.wrapped && key == WRAPPER_KEY => check(inner),
             [(key, inner)] if !self.shape.claims_key(key) && !is_no_wrapper(key) && !is_schema(key, inner) => {
-                check(value).or_else(|problems| {
+                check(&value).or_else(|problems| {
                     check(inner).map_err(|inside| if is_container(inner) { inside } else { problems })
                 })
             }
-            _ => check(value),
+            _ => self.shape.check_owned(value, self.framing),
         }
     }
 
@@ -132,7 +138,7 @@ impl Reader<'_> {
         if let Some(code) = text.strip_prefix('`').and_then(|code| code.strip_suffix('`'))
             && code.starts_with(['{', '['])
         {
-            return self.unwrapped(&json::parse(code, Syntax::Lenient).ok()?).ok();
+            return self.unwrapped(json::parse(code, Syntax::Lenient).ok()?).ok();
         }
         let (mut had_full_stop, is_bracketed) = (false, text.contains(['(', '[']));
         while text.len() <= MAX_BARE_BYTES {

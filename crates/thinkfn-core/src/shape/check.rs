@@ -1,5 +1,6 @@
 //! Fitting a parsed value to a shape, and saying everything that is wrong when it doesn't fit.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
 
 use super::bounds::Length;
@@ -28,7 +29,25 @@ impl Shape {
 
     /// The same, for a value that came in some other way.
     pub(crate) fn check(&self, value: &Value, source: Source, framing: Framing) -> Result<Value, Problems> {
-        let mut checker = Checker {
+        let mut checker = self.checker(value, source, framing);
+        let checked = checker.check(ROOT, value, &Path::Root);
+        checker.finish(checked)
+    }
+
+    /// The same, for a value that isn't needed again. A list is let go item by item, so a long one is never held twice.
+    pub(crate) fn check_owned(&self, value: Value, framing: Framing) -> Result<Value, Problems> {
+        let mut checker = self.checker(&value, Source::Json, framing);
+        let checked = match (self.kind(ROOT), value) {
+            (Kind::List { item, length, unique }, Value::Array(items)) if self.node(ROOT).mark.is_none() => {
+                checker.list(*item, *length, *unique, items.into_iter(), &Path::Root)
+            }
+            (_, value) => checker.check(ROOT, &value, &Path::Root),
+        };
+        checker.finish(checked)
+    }
+
+    fn checker(&self, value: &Value, source: Source, framing: Framing) -> Checker<'_> {
+        Checker {
             shape: self,
             source,
             framing,
@@ -37,11 +56,6 @@ impl Shape {
             trying: false,
             depth: 0,
             steps_left: STEPS_PER_VALUE * (size(value) + self.nodes.len()),
-        };
-        match checker.check(ROOT, value, &Path::Root) {
-            _ if checker.steps_left == 0 => Err(Problems::one("the value can be read in too many ways")),
-            Some(checked) => Ok(checked),
-            None => Err(checker.problems),
         }
     }
 }
@@ -73,6 +87,13 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
+    fn finish(self, checked: Option<Value>) -> Result<Value, Problems> {
+        match checked {
+            _ if self.steps_left == 0 => Err(Problems::one("the value can be read in too many ways")),
+            checked => checked.ok_or(self.problems),
+        }
+    }
+
     fn check(&mut self, id: NodeId, value: &Value, path: &Path<'_>) -> Option<Value> {
         self.steps_left = self.steps_left.checked_sub(1)?;
         // Each level of a value may pass through a union, and JSON inside strings adds levels of its own.
@@ -99,13 +120,7 @@ impl Checker<'_> {
                 Some(value.clone())
             }
             (Kind::List { item, length, unique }, Value::Array(items)) => {
-                let counted = self.length(*length, items.len(), "item", path);
-                let checked = self.each(items.iter().enumerate(), |this, (at, value)| {
-                    this.check(*item, value, &Path::Index(path, at))
-                })?;
-                (if *unique { self.distinct(&checked, path) } else { Some(()) })
-                    .and(counted)
-                    .map(|()| Value::Array(checked))
+                self.list(*item, *length, *unique, items.iter(), path)
             }
             (Kind::Tuple(positions), Value::Array(items)) if positions.len() == items.len() => {
                 let check = |this: &mut Self, at| this.check(positions[at], &items[at], &Path::Index(path, at));
@@ -128,6 +143,20 @@ impl Checker<'_> {
                 Some(fitted)
             }
         }
+    }
+
+    fn list(
+        &mut self,
+        item: NodeId,
+        length: Length,
+        is_unique: bool,
+        items: impl ExactSizeIterator<Item: Borrow<Value>>,
+        path: &Path<'_>,
+    ) -> Option<Value> {
+        let counted = self.length(length, items.len(), "item", path);
+        let checked =
+            self.each(items.enumerate(), |this, (at, value)| this.check(item, value.borrow(), &Path::Index(path, at)))?;
+        (if is_unique { self.distinct(&checked, path) } else { Some(()) }).and(counted).map(|()| Value::Array(checked))
     }
 
     /// Checks every item, so that all their problems are reported at once.
