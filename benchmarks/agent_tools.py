@@ -1,4 +1,4 @@
-"""An agent's tools beside thunc's and ripgrep, on trees of 10,000 and 100,000 files."""
+"""An agent's tools beside thunc's, and beside ripgrep, git and tar, on trees of 10,000 and 100,000 files."""
 
 import random
 import statistics
@@ -29,14 +29,13 @@ def plant(tree: Path, files: int) -> None:
         needle = "def needle_marker():\n    pass\n" if number % (files // 20) == 0 else ""
         module.write_text(f"VERSION = {number}\n" + "".join(dice.choices(functions, k=dice.randint(20, 200))) + needle)
     (tree / ".gitignore").write_text("build/\n*.pyc\n")
-    for arguments in (["init", "-q"], ["add", "-A"]):
-        subprocess.run(["git", *arguments], cwd=tree, check=True, env={"PATH": "/usr/bin:/bin"})
-    subprocess.run(["sync"], check=True)
+    commit = "git -c gc.auto=0 -c user.name=Bench -c user.email=bench@example.com commit -qm Start"
+    timed(tree, "sh", "-c", f"git init -q && git add -A && {commit} && sync")
 
 
-def ripgrep(tree: Path, pattern: str) -> float:
+def timed(tree: Path, *command: str | Path) -> float:
     began = time.perf_counter()
-    subprocess.run([RIPGREP, "-n", pattern, "."], cwd=tree, check=True, capture_output=True, env={})
+    subprocess.run(command, cwd=tree, check=True, capture_output=True, env={"PATH": "/usr/bin:/bin"})
     return (time.perf_counter() - began) * 1000
 
 
@@ -59,14 +58,20 @@ def measure(url: str, files: int, tree: Path, home: Path) -> None:
 
     rows: list[list[object]] = []
     for name, pattern in PATTERNS.items():
-        rounds = [(ripgrep(tree, pattern), *client("thinkfn", "search", pattern, 1)) for _ in range(7)]
+        rounds = [
+            (timed(tree, RIPGREP, "-n", pattern, "."), *client("thinkfn", "search", pattern, 1)) for _ in range(7)
+        ]
         theirs, (peer, ours) = (
             client("thunc", "search", pattern, 1)[0],
             map(statistics.median, zip(*rounds, strict=True)),
         )
         rows.append([f"`search`, {name}", ours, theirs, ours / theirs, peer, ours / peer])
 
+    # Undo needs a copy of each writable file once, and then a look at each for every run.
     first_ever = client("thinkfn", "run", "true", 1)[0]
+    copy = timed(tree, "sh", "-c", 'tar -cf "$0" package*', home / "copy.tar")
+    timed(tree, "sync")
+    look = statistics.median(timed(tree, "git", "status", "--short") for _ in range(5))
     rounds = [(client("thinkfn", "run", "true", 10), client("thunc", "run", "true", 10)) for _ in range(5)]
     theirs = statistics.median(statistics.mean(thunc) for _, thunc in rounds)
     parts = {
@@ -76,8 +81,18 @@ def measure(url: str, files: int, tree: Path, home: Path) -> None:
     }
     for name, part in parts.items():
         ours = statistics.median(part(thinkfn) for thinkfn, _ in rounds)
-        rows.append([f"`run` of `true`, {name}", ours, theirs, ours / theirs, "", ""])
-    rows.append(["`run` of `true`, the first ever in this tree", first_ever, theirs, first_ever / theirs, "", ""])
+        floor = [look, ours / look] if name == "a run's first" else ["", ""]
+        rows.append([f"`run` of `true`, {name}", ours, theirs, ours / theirs, *floor])
+    rows.append(
+        [
+            "`run` of `true`, the first ever in this tree",
+            first_ever,
+            theirs,
+            first_ever / theirs,
+            copy,
+            first_ever / copy,
+        ]
+    )
 
     command = [BINARIES / "thinkfn", "agent", "Work.", "-q", "-C", tree, "-a", "write", "-a", "run", "--name", "bench"]
     ways = {
@@ -92,7 +107,7 @@ def measure(url: str, files: int, tree: Path, home: Path) -> None:
     theirs = statistics.median(times.pop("thunc"))
     for name, ours in ((name, statistics.median(found)) for name, found in times.items()):
         rows.append([f"40 mixed steps, {name}", ours, theirs, ours / theirs, "", ""])
-    print_table([f"{files:,} files, ms", "thinkfn", "thunc", "ratio", "rg", "ratio"], rows)
+    print_table([f"{files:,} files, ms", "thinkfn", "thunc", "ratio", "rg, git status or tar", "ratio"], rows)
     print()
 
 

@@ -193,6 +193,15 @@ def test_denies_reach_as_in_gitignore_and_secrets_need_a_rule_of_their_own(work)
     assert readable("read:svc/.env", "write:data/") == [True, False, False, False, True]
 
 
+def test_a_rule_that_hides_a_name_which_nothing_has_gets_a_warning(work):
+    work.has({".gitignore": "data/", "data/Payroll.csv": "text", "a/private/p.txt": "text"})
+    work.do(["!read:Payroll.csv", "!read:private/", "!read:*.xls", "!read:.env", "!write:new.txt"])
+    with pytest.warns(RuntimeWarning) as warnings:
+        work.do(["!read:payrol.csv", "!read:a/private", "ask:read:./private/"])
+    named = [str(warning.message).partition(" matches nothing in ")[0] for warning in warnings]
+    assert named == ["thinkfn the rule !read:payrol.csv", "thinkfn the rule ask:read:./private/"]
+
+
 ENCODINGS = {
     "a BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "Latin-1": lambda text: text.encode("latin-1"),

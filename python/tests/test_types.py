@@ -342,6 +342,7 @@ def vast():
         (lambda: "\ud800", "surrogates"),
         (looped, "contains itself"),
         (vast, "larger than the limit of 32 MiB"),
+        (lambda: [[[None] * 1000] * 1000] * 1000, "more than 4 million values"),
     ],
 )
 def test_what_cannot_be_sent_is_refused(model, make, message):

@@ -10,6 +10,9 @@ use thinkfn::{Error, ErrorKind};
 
 use crate::{errors, from_python};
 
+/// Each takes a token or more of a model's context, and dozens of bytes of our memory.
+const MAX_VALUES: usize = 4_000_000;
+
 /// The base of `Document` and `Image`.
 #[pyclass(frozen, subclass, module = "thinkfn._native")]
 pub(crate) struct Attachment(thinkfn::Attachment);
@@ -45,7 +48,7 @@ impl Attachment {
 /// A call's inputs, in the form that is the same for equal values: dicts and sets are sorted.
 pub(crate) fn add_to(question: Question, given: &Bound<'_, PyDict>) -> thinkfn::Result<Question> {
     let py = given.py();
-    let mut converter = Converter { sorts_keys: true, bytes_left: MAX_INPUT_BYTES, attachments: Vec::new() };
+    let mut converter = Converter::new(true);
     let input = |(name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
         let name = name.to_string();
         match converter.value(&value, 0) {
@@ -63,19 +66,26 @@ pub(crate) fn add_to(question: Question, given: &Bound<'_, PyDict>) -> thinkfn::
 
 /// A schema or a setting, whose keys keep their order.
 pub(crate) fn json(object: &Bound<'_, PyAny>) -> PyResult<Value> {
-    Converter { sorts_keys: false, bytes_left: MAX_INPUT_BYTES, attachments: Vec::new() }.value(object, 0)
+    Converter::new(false).value(object, 0)
 }
 
 struct Converter {
     sorts_keys: bool,
-    /// Counted as we go, since a small object that is referred to many times can be vast when written out.
+    /// These are counted as we go, since a small object that is referred to many times can be vast when written out.
     bytes_left: usize,
+    values_left: usize,
     attachments: Vec<thinkfn::Attachment>,
 }
 
 impl Converter {
+    fn new(sorts_keys: bool) -> Self {
+        Self { sorts_keys, bytes_left: MAX_INPUT_BYTES, values_left: MAX_VALUES, attachments: Vec::new() }
+    }
+
     fn value(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
-        self.spend(1)?;
+        let too_many =
+            || PyValueError::new_err(format!("the inputs hold more than {} million values", MAX_VALUES / 1_000_000));
+        self.values_left = self.values_left.checked_sub(1).ok_or_else(too_many)?;
         if let Ok(text) = object.cast_exact::<PyString>() {
             let text = text.to_str()?;
             self.spend(text.len())?;

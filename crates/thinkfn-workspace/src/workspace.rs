@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use ignore::WalkBuilder;
 use serde::{Deserialize, Serialize};
 use thinkfn_core::agent::{BuiltIn, Outcome};
 use thinkfn_core::json::Value;
@@ -163,6 +164,15 @@ impl Workspace {
     /// What confines its commands, if it has any and they are confined.
     pub fn enforcer(&self) -> Option<Enforcer> {
         self.enforcer
+    }
+
+    /// The rules that name a file or a folder to hide, when there is none of that name. This may walk the whole folder.
+    pub fn rules_that_hide_nothing(&self) -> Vec<String> {
+        let mut walk = WalkBuilder::new(&self.root);
+        walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git");
+        let paths = walk.build().flatten().take_while(|_| !self.is_stopped());
+        let idle = self.rules.hiding_nothing_among(paths.map(|entry| self.inside(entry.path()).to_owned()));
+        idle.into_iter().map(str::to_owned).collect()
     }
 
     /// Has the tools that are at work end within a few milliseconds, and no more start.

@@ -1,6 +1,6 @@
 //! The rows of one sheet in an xlsx workbook, as text.
 
-use std::io::BufReader;
+use std::io::{BufReader, Seek, SeekFrom};
 use std::sync::mpsc::sync_channel;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
@@ -11,6 +11,9 @@ use super::{Content, MAX_COLUMNS, is_blank, is_same_name, problem, unreadable};
 
 /// All of a workbook's text is held in memory, and a small file can unpack to any size.
 const MAX_UNPACKED_BYTES: u128 = 2 << 30;
+/// Real sheets unpack to about ten times their size. Without this, one vast cell could take gigabytes to refuse.
+const MAX_UNPACKING_RATIO: u128 = 200;
+const HARMLESS_UNPACKED_BYTES: u128 = 64 << 20;
 const ROWS_READ_AHEAD: usize = 256;
 
 pub(super) struct Sheet {
@@ -23,15 +26,20 @@ fn open_workbook(content: &Content) -> Result<Xlsx<BufReader<Content>>> {
         .map_err(|error| problem(format!("it is not an xlsx workbook ({error})"), "save it as .xlsx or .csv"))
 }
 
+fn require_modest(content: &Content) -> Result<()> {
+    let packed = u128::from(content.clone().seek(SeekFrom::End(0)).map_err(unreadable)?);
+    let limit = (packed * MAX_UNPACKING_RATIO).clamp(HARMLESS_UNPACKED_BYTES, MAX_UNPACKED_BYTES);
+    match zip::ZipArchive::new(content.clone()).ok().and_then(|archive| archive.decompressed_size()) {
+        Some(unpacked) if unpacked > limit => {
+            Err(problem(format!("it unpacks to more than the limit of {} MiB", limit >> 20), "save the sheet as CSV"))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Sheet {
     pub(super) fn open(content: Content, wanted: Option<&str>) -> Result<Self> {
-        let archive = zip::ZipArchive::new(content.clone()).ok();
-        if archive.and_then(|archive| archive.decompressed_size()).is_some_and(|size| size > MAX_UNPACKED_BYTES) {
-            return Err(problem(
-                format!("it unpacks to more than {} GiB", MAX_UNPACKED_BYTES >> 30),
-                "save the sheet as CSV",
-            ));
-        }
+        require_modest(&content)?;
         let mut workbook = open_workbook(&content)?;
         let sheets: Vec<_> =
             workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();

@@ -163,6 +163,13 @@ fn a_formula_is_read_as_its_result_and_refused_without_one() {
 }
 
 #[test]
+fn a_small_workbook_that_unpacks_to_a_vast_one_is_refused_unread() {
+    let vast_cell = format!(r#" t="str"><v>{}</v>"#, "x".repeat(65 << 20));
+    let (_, errors, requests) = map("a.xlsx", with_formula(&vast_cell), &[]);
+    assert!(errors.contains("it unpacks to more than the limit of 64 MiB") && requests == 0, "{errors}");
+}
+
+#[test]
 fn a_workbook_is_read_as_it_looks() {
     let mut workbook = Workbook::new();
     workbook.add_worksheet().set_name("Empty").unwrap();

@@ -6,7 +6,7 @@ mod commands;
 mod patterns;
 mod secrets;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::GlobSet;
 
@@ -194,6 +194,24 @@ impl Rules {
     /// Whether some rule keeps a path from being read, so that even dependencies' folders must be looked through.
     pub fn has_hiding_rules(&self) -> bool {
         self.rules.iter().any(|rule| rule.kind == Kind::Read && rule.stance != Stance::Allow)
+    }
+
+    /// The rules that keep something from being read by its name, which none of these paths has: likely misspellings.
+    ///
+    /// One with a wildcard, or for a file that is hidden anyway, is a precaution. No more paths are taken than needed.
+    pub fn hiding_nothing_among(&self, mut paths: impl Iterator<Item = PathBuf>) -> Vec<&str> {
+        let is_name = |name: &str| !name.contains(['*', '?']) && Reserved::path(Path::new(name)).is_none();
+        let hides_by_name = |(rule, _): &(&Rule, &GlobSet)| {
+            let named = rule.path.as_ref().map(|path| path.folder().unwrap_or(path.text()));
+            rule.kind == Kind::Read && rule.stance != Stance::Allow && named.is_some_and(is_name)
+        };
+        let mut idle: Vec<_> = self.rules.iter().zip(&self.globs).filter(hides_by_name).collect();
+        while !idle.is_empty()
+            && let Some(path) = paths.next()
+        {
+            idle.retain(|(_, globs)| !globs.is_match(&path));
+        }
+        idle.into_iter().map(|(rule, _)| rule.written.as_str()).collect()
     }
 
     /// Whether a rule that denies or asks keeps commands from writing at or below this path.

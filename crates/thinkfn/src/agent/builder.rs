@@ -222,7 +222,13 @@ impl AgentBuilder {
         tools.iter().try_for_each(|tool| tool.description().map(drop))?;
         require_distinct(&tools)?;
         tools.retain(|tool| !Agent::forbids(&rules, tool));
-        Ok(Agent(Arc::new(Parts { options: Self { workdir, ..self }, slug, rules, tools })))
+        Ok(Agent(Arc::new(Parts {
+            options: Self { workdir, ..self },
+            slug,
+            rules,
+            tools,
+            has_checked_rules: Arc::default(),
+        })))
     }
 }
 

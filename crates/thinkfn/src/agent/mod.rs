@@ -32,6 +32,7 @@ mod toolbox;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use thinkfn_core::Shape;
 use thinkfn_core::agent::briefing::Briefing;
@@ -78,6 +79,8 @@ struct Parts {
     rules: Arc<Rules>,
     /// Those of the program's own that the rules don't forbid.
     tools: Vec<Tool>,
+    /// Whether a run has held the rules against the folder, which is too slow for each to do.
+    has_checked_rules: Arc<AtomicBool>,
 }
 
 impl Agent {

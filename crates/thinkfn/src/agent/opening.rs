@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
+use thinkfn_backends::runtime;
 use thinkfn_core::agent::Turn;
 use thinkfn_core::json::Value;
 use thinkfn_core::recording::Subject;
@@ -112,7 +114,20 @@ impl<'a> Driver<'a> {
         if self.is_live {
             self.emit_start(&exchange, &bench, changed_from);
         }
+        self.warn_of_misspelt_rules(bench.clone()).await?;
         Ok(Opened { exchange, bench, recording })
+    }
+
+    async fn warn_of_misspelt_rules(&self, bench: Arc<Bench>) -> Result<()> {
+        let agent = self.agent;
+        if !agent.0.rules.has_hiding_rules() || agent.0.has_checked_rules.swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+        for rule in runtime::blocking(move || bench.workspace.rules_that_hide_nothing()).await? {
+            let subject = format!("the rule {rule} matches nothing in {}", agent.workdir().display());
+            self.settings.client.warn(&subject, &"check its spelling and its letter case");
+        }
+        Ok(())
     }
 
     fn recording(&self, tools: &[&str], assignment: &Assignment) -> Result<Option<Recording<'a>>> {
