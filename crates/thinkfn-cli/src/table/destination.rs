@@ -43,6 +43,10 @@ impl Destination {
         if path.exists() && !path.is_file() {
             return Err(failed(&"it is not a file"));
         }
+        if path.parent().is_some_and(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
+            let message = format!("there is no folder for {}", given.display());
+            return Err(Failure::usage(message, "make it, or give --output another name"));
+        }
         let unfinished =
             path.with_file_name(format!(".{}.unfinished", path.file_name().unwrap_or_default().to_string_lossy()));
         if unfinished.is_symlink() {

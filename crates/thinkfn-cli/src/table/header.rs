@@ -14,8 +14,8 @@ const SAY_WHICH: &str = "give the header's line with --header LINE, or pass --he
 pub(super) struct Layout {
     /// Zero where there is no header.
     pub(super) header_line: u64,
-    /// The first of the lines above the header that are left out.
-    pub(super) title_line: Option<u64>,
+    /// Whether there are lines above the header, which are left out.
+    pub(super) has_title: bool,
     pub(super) titles: Vec<String>,
 }
 
@@ -70,14 +70,10 @@ fn usual_width(rows: &[Sampled]) -> usize {
 }
 
 pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
-    let layout = |at: usize| Layout {
-        header_line: rows[at].line,
-        title_line: (at > 0).then(|| rows[0].line),
-        titles: rows[at].cells.clone(),
-    };
+    let layout = |at: usize| Layout { header_line: rows[at].line, has_title: at > 0, titles: rows[at].cells.clone() };
     match options.header {
         Some(0) => {
-            return Ok(Layout { header_line: 0, title_line: None, titles: vec![String::new(); usual_width(rows)] });
+            return Ok(Layout { header_line: 0, has_title: false, titles: vec![String::new(); usual_width(rows)] });
         }
         Some(line) => {
             let at = rows.iter().position(|row| row.line == line);
@@ -107,6 +103,11 @@ pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
         Err(problem(format!("{shown} may be the header, but holds a number, as a row would"), SAY_WHICH))
     } else if at > 0 && header.is_cut_sentence() {
         Err(problem(format!("{shown} may be a header below a title, or a row whose text lacks quotes"), SAY_WHICH))
+    } else if at > 0 && may_be_rows(&rows[..at], header, &rows[at + 1..]) {
+        Err(problem(
+            format!("{shown} may be the header below a title, or a row of a table that starts above it"),
+            SAY_WHICH,
+        ))
     } else if rows
         .get(at + 1)
         .is_some_and(|next| next.filled().count() > header.filled().count() + unnamed_index && !next.has_figure())
@@ -119,6 +120,22 @@ pub(super) fn find(rows: &[Sampled], options: &ReadOptions) -> Result<Layout> {
     } else {
         Ok(layout(at))
     }
+}
+
+/// Whether what looks like a title may be the start of a list with notes beside it, or of an earlier table.
+fn may_be_rows(above: &[Sampled], header: &Sampled, below: &[Sampled]) -> bool {
+    let shares_names = |row: &Sampled| {
+        row.filled().filter(|cell| header.filled().any(|name| is_same_name(cell, name))).nth(1).is_some()
+    };
+    let is_most = |is_so: &dyn Fn(&Sampled) -> bool| below.iter().filter(|row| is_so(row)).count() * 2 > below.len();
+    let starts_like_a_row = |row: &Sampled| {
+        let first = row.filled().next().unwrap_or_default().trim();
+        first.contains(|character: char| character.is_ascii_digit()) || first.ends_with(['.', '!'])
+    };
+    let adjoins = above.last().is_some_and(|last| last.last_line() + 1 == header.line);
+    above.iter().any(shares_names)
+        || is_most(&|row| row.filled().count() == 1)
+        || adjoins && (above.len() > below.len().max(1) || starts_like_a_row(header) && is_most(&starts_like_a_row))
 }
 
 /// How many rows at the top are narrower than the table: a title alone on its line, or notes that a blank line sets off.
@@ -157,7 +174,7 @@ pub(super) fn find_delimited(file: &mut TextFile, is_tsv: bool, options: &ReadOp
         let all_fit = rows.iter().filter(|row| row.line > header_line).all(|row| row.cells.len() == columns);
         let is_table = columns > 1 && (all_fit || (layout.is_ok() && usual_width(&rows) > 1));
         // Rows that all match the header count most; then a header that needs no title above it; then more columns.
-        let merit = (all_fit, !layout.as_ref().is_ok_and(|layout| layout.title_line.is_some()), columns);
+        let merit = (all_fit, !layout.as_ref().is_ok_and(|layout| layout.has_title), columns);
         is_table.then_some((merit, delimiter, layout))
     });
     let mut tried: Vec<_> = tried.collect();

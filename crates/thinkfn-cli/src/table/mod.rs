@@ -2,6 +2,7 @@
 //!
 //! A file is read through once before anything is asked, so that whatever is wrong with it costs nothing to find.
 
+mod columns;
 mod content;
 mod destination;
 mod header;
@@ -18,6 +19,7 @@ use encoding_rs::Encoding;
 use thinkfn::dynamic::json::Value;
 use thinkfn::{Error, ErrorKind};
 
+use self::columns::{Column, is_same_name};
 use self::content::Content;
 pub(crate) use self::destination::Destination;
 use self::header::Layout;
@@ -70,15 +72,6 @@ pub(crate) struct Row {
     cells: Vec<Option<Value>>,
 }
 
-struct Column {
-    /// The header's cell, as it was typed.
-    title: String,
-    /// The title without its padding, and never blank or the same as another's.
-    name: String,
-    /// Its place in a record of cells.
-    position: usize,
-}
-
 enum Source {
     Delimited(TextFile, u8),
     Lines(TextFile),
@@ -115,12 +108,13 @@ impl Table {
     }
 
     fn survey(shown_as: &Path, options: &ReadOptions) -> thinkfn::Result<Self> {
-        let content = Content::open(shown_as).map_err(|error| problem(error.to_string(), "check the file's name"))?;
+        let content = Content::open(shown_as)
+            .map_err(|error| problem(error.to_string(), "check the file's name, which comes before the prompt"))?;
         let format = format_of(shown_as, content.clone(), options)?;
         let (source, layout) = Source::open(content, format, options)?;
-        if let Some(title) = layout.title_line {
+        if layout.has_title {
             output::note(&format!(
-                "{}: the header is on line {}, so line {title} is left out as a title",
+                "{}: the header is on line {}, so all above it is left out as a title",
                 shown_as.display(),
                 layout.header_line
             ));
@@ -134,7 +128,7 @@ impl Table {
                         let message = format!("line {line} has {width} cells, but the header has {}", titles.len());
                         return Err(problem(
                             message,
-                            "put quotes around cells that hold the separator, or set --delimiter or --header",
+                            "put quotes around cells that hold the separator, with no space before them, or set --delimiter or --header",
                         ));
                     }
                     titles.resize(width.max(titles.len()), String::new());
@@ -159,7 +153,7 @@ impl Table {
                 .enumerate()
                 .map(|(position, title)| Column { name: title.clone(), title, position })
                 .collect(),
-            _ => named_columns(titles, &has_data),
+            _ => columns::named(titles, &has_data),
         };
         if row_count == 0 {
             let hint = match layout.header_line {
@@ -173,7 +167,7 @@ impl Table {
             source,
             header_line: layout.header_line,
             by_name: columns.iter().enumerate().map(|(at, column)| (column.name.clone(), at)).collect(),
-            sent: choose(&columns, &options.column)?,
+            sent: columns::choose(&columns, &options.column)?,
             columns,
             row_count,
         })
@@ -223,7 +217,7 @@ impl Source {
     fn open(content: Content, format: Option<Format>, options: &ReadOptions) -> thinkfn::Result<(Self, Layout)> {
         let one_column = |title: &[&str]| Layout {
             header_line: 0,
-            title_line: None,
+            has_title: false,
             titles: title.iter().map(|title| (*title).to_owned()).collect(),
         };
         if format == Some(Format::Xlsx) {
@@ -285,52 +279,6 @@ fn format_of(name: &Path, content: Content, options: &ReadOptions) -> thinkfn::R
         (_, "jsonl" | "ndjson" | "json") => Some(Format::Jsonl),
         _ => None,
     })
-}
-
-/// Leaves out columns with neither a title nor data, such as the one after a trailing separator.
-fn named_columns(titles: Vec<String>, has_data: &[bool]) -> Vec<Column> {
-    let mut taken = HashSet::new();
-    let kept = titles
-        .into_iter()
-        .enumerate()
-        .filter(|(position, title)| !is_blank(title) || has_data.get(*position) == Some(&true));
-    let column = |(number, (position, title)): (usize, (usize, String))| {
-        let mut name = if is_blank(&title) { format!("column_{}", number + 1) } else { title.trim().to_owned() };
-        while !taken.insert(name.clone()) {
-            name = format!("{name}_{}", number + 1);
-        }
-        Column { title, name, position }
-    };
-    kept.enumerate().map(column).collect()
-}
-
-/// Whether two names differ only as `Order ID` and `order_id` do.
-fn is_same_name(one: &str, other: &str) -> bool {
-    let words =
-        |name: &str| name.to_lowercase().replace(['_', '-'], " ").split_whitespace().collect::<Vec<_>>().join(" ");
-    words(one) == words(other)
-}
-
-fn choose(columns: &[Column], wanted: &[String]) -> thinkfn::Result<Vec<usize>> {
-    let mut chosen = Vec::new();
-    for name in wanted {
-        let matching = |is_match: &dyn Fn(&Column) -> bool| {
-            (0..columns.len()).filter(|at| is_match(&columns[*at])).collect::<Vec<_>>()
-        };
-        let exact = matching(&|column| column.name == *name || column.title.trim() == name);
-        match &if exact.is_empty() { matching(&|column| is_same_name(&column.name, name)) } else { exact }[..] {
-            [only] => chosen.extend((!chosen.contains(only)).then_some(*only)),
-            found => {
-                let names: Vec<_> = columns.iter().take(50).map(|column| column.name.as_str()).collect();
-                let amount = if found.is_empty() { "no column is" } else { "several columns are" };
-                return Err(problem(
-                    format!("{amount} called `{name}`"),
-                    format!("its columns are {}", names.join(", ")),
-                ));
-            }
-        }
-    }
-    Ok(if wanted.is_empty() { (0..columns.len()).collect() } else { chosen })
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {

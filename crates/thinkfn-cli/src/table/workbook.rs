@@ -1,6 +1,8 @@
 //! The rows of one sheet in an xlsx workbook, as text.
 
+use std::collections::HashMap;
 use std::io::{BufReader, Seek, SeekFrom};
+use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
@@ -19,6 +21,8 @@ const ROWS_READ_AHEAD: usize = 256;
 pub(super) struct Sheet {
     content: Content,
     name: String,
+    /// The last row of each merged cell that spans rows, by the row and column where it starts.
+    merged: Arc<HashMap<(u64, usize), u64>>,
 }
 
 fn open_workbook(content: &Content) -> Result<Xlsx<BufReader<Content>>> {
@@ -53,7 +57,12 @@ impl Sheet {
         };
         let names = sheets.iter().map(|sheet| sheet.name.as_str()).collect::<Vec<_>>().join(", ");
         let message = match (&sheets.iter().filter(is_meant).collect::<Vec<_>>()[..], wanted) {
-            ([only], _) => return Ok(Self { content, name: only.name.clone() }),
+            ([only], _) => {
+                let merged = workbook.merge_cells_by_sheet_name(&only.name).map_err(unreadable)?;
+                let tall = merged.iter().filter(|area| area.end.0 > area.start.0);
+                let merged = tall.map(|area| (place_of(area.start), place_of(area.end).0)).collect();
+                return Ok(Self { content, name: only.name.clone(), merged: Arc::new(merged) });
+            }
             (_, Some(wanted)) => format!("it has no sheet called `{wanted}`"),
             ([], None) => "none of its visible sheets has data".to_owned(),
             (_, None) => "several of its sheets have data".to_owned(),
@@ -63,15 +72,17 @@ impl Sheet {
 
     /// The reader borrows its workbook, so the two live on a thread of their own.
     pub(super) fn records(&self) -> Result<Records> {
-        let (mut workbook, name) = (open_workbook(&self.content)?, self.name.clone());
+        let (mut workbook, name, merged) = (open_workbook(&self.content)?, self.name.clone(), self.merged.clone());
         let (sender, receiver) = sync_channel(ROWS_READ_AHEAD);
         std::thread::spawn(move || {
             let mut read = || {
                 let mut reader = workbook.worksheet_cells_reader(&name).map_err(unreadable)?;
                 let (mut line, mut cells) = (0, Vec::new());
+                // The last row, the column and the text of each merged cell above, which is in every row that it spans.
+                let mut spanning: Vec<(u64, usize, String)> = Vec::new();
                 loop {
                     let cell = reader.next_cell_with_formula_metadata().map_err(unreadable)?;
-                    let position = cell.as_ref().map(|cell| (u64::from(cell.pos.0) + 1, cell.pos.1 as usize));
+                    let position = cell.as_ref().map(|cell| place_of(cell.pos));
                     let row_has_ended = position.is_none_or(|(row, _)| row != line) && !cells.is_empty();
                     if row_has_ended
                         && sender.send(Ok(Some((line, Record::Cells(std::mem::take(&mut cells)))))).is_err()
@@ -88,8 +99,13 @@ impl Sheet {
                     } else if column >= MAX_COLUMNS {
                         return Err(unreadable(format!("row {row} has a cell beyond the last column")));
                     } else if !is_blank(&text) {
-                        cells.resize(cells.len().max(column + 1), String::new());
-                        (line, cells[column]) = (row, text);
+                        if cells.is_empty() {
+                            spanning.retain(|(last_row, ..)| *last_row >= row);
+                            spanning.iter().for_each(|(_, column, text)| put(&mut cells, *column, text.clone()));
+                        }
+                        spanning.extend(merged.get(&(row, column)).map(|last_row| (*last_row, column, text.clone())));
+                        put(&mut cells, column, text);
+                        line = row;
                     }
                 }
             };
@@ -99,6 +115,16 @@ impl Sheet {
         let next = move || receiver.recv().unwrap_or_else(|_| Err(unreadable("the sheet is damaged"))).transpose();
         Ok(Box::new(std::iter::from_fn(next).fuse()))
     }
+}
+
+/// The row, counted from 1, and the column, from 0.
+fn place_of((row, column): (u32, u32)) -> (u64, usize) {
+    (u64::from(row) + 1, column as usize)
+}
+
+fn put(cells: &mut Vec<String>, column: usize, text: String) {
+    cells.resize(cells.len().max(column + 1), String::new());
+    cells[column] = text;
 }
 
 fn text_of(cell: &DataRef<'_>) -> String {

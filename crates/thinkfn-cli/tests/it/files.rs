@@ -75,6 +75,11 @@ fn tables_that_only_look_odd_are_read_as_they_are() {
         (",text\n0,a\n1,b\n", &[], ",text,result,error\n0,a,ok,\n1,b,ok,\n"),
         ("a,b,c\nx\ny\nz,z,z\n", &[], "a,b,c,result,error\nx,,,ok,\ny,,,ok,\nz,z,z,ok,\n"),
         ("a,a\nx,y\n", &["--json"], "{\"a\":\"x\",\"a_2\":\"y\",\"result\":\"ok\",\"error\":null}\n"),
+        (
+            "a,a\n,y\nx,\n",
+            &["-c", "a_1"],
+            "a,a,result,error\n,y,,\"not asked, because there is nothing to send\"\nx,,ok,\n",
+        ),
         ("1,a\n", &["--header", "0"], "column_1,column_2,result,error\n1,a,ok,\n"),
         ("sep=;\n1;a\n", &["--header", "0"], "column_1,column_2,result,error\n1,a,ok,\n"),
         ("name,2026\ntea,5\n", &["--header", "1"], "name,2026,result,error\ntea,5,ok,\n"),
@@ -114,6 +119,12 @@ fn what_is_ambiguous_or_broken_is_named_before_anything_is_spent() {
         ("a.csv", long("x,\0\n"), &[], "line 502 holds bytes that aren't text"),
         ("a.csv", CLEAN.into(), &["-c", "note"], "no column is called `note`\nhint: its columns are id, Customer Note"),
         ("a.csv", "Note,NOTE\nx,y\n".into(), &["-c", "note"], "several columns are called `note`"),
+        ("a.csv", "id,Note,Note\nx,y,z\n".into(), &["-c", "note"], "called `note`\nhint: choose Note_2 or Note_3"),
+        ("a.csv", CLEAN.into(), &["-c", "id,Customer Note"], "give --column once for each"),
+        ("a.csv", "Message,\nlate,call back\nlost,\nbroken,\n".into(), &[], "or a row of a table that starts above"),
+        ("a.csv", "Message,\nlate,\nlost,\nbent,see Ann\ntorn,ok\n".into(), &[], "a table that starts above"),
+        ("a.csv", "Message,\nIt's late.,Ann\nIt's lost!,Bob\n".into(), &[], "a table that starts above"),
+        ("a.csv", "Who,What\nAnn,late\n\nWho,What,Team\nBob,lost,x\n".into(), &[], "a table that starts above"),
         ("a.csv", "Inbox,March\nid,text\n1,a\n2,b\n".into(), &[], "may be the header, or a title above it"),
         ("a.csv", format!("a,b\nx{}", ",".repeat(20_000)), &[], "line 2 has more than 16384 cells"),
         ("a.pdf", "%PDF-1.4".into(), &[], "it is a PDF, not a table"),
@@ -167,6 +178,17 @@ fn a_small_workbook_that_unpacks_to_a_vast_one_is_refused_unread() {
     let vast_cell = format!(r#" t="str"><v>{}</v>"#, "x".repeat(65 << 20));
     let (_, errors, requests) = map("a.xlsx", with_formula(&vast_cell), &[]);
     assert!(errors.contains("it unpacks to more than the limit of 64 MiB") && requests == 0, "{errors}");
+}
+
+#[test]
+fn a_merged_cell_is_in_each_row_that_it_spans() {
+    let mut workbook = Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet.merge_range(0, 0, 1, 1, "Tickets", &Format::new()).unwrap();
+    sheet.write_row(2, 0, ["note", "customer"]).unwrap().write_column(3, 0, ["late", "lost", "", "bent"]).unwrap();
+    sheet.merge_range(3, 1, 5, 1, "Acme", &Format::new()).unwrap();
+    let expected = "note,customer,result,error\nlate,Acme,ok,\nlost,Acme,ok,\nbent,,ok,\n";
+    assert_eq!(map("a.xlsx", workbook.save_to_buffer().unwrap(), &[]).0, expected);
 }
 
 #[test]

@@ -141,8 +141,8 @@ fn the_output_never_replaces_the_input() {
     let desk = Desk::answering("ok");
     desk.write("in.csv", "text\nhello\n");
     std::os::unix::fs::symlink("in.csv", desk.path("link.csv")).unwrap();
-    for (output, code) in [("./in.csv", 2), ("link.csv", 2), ("out.xlsx", 2), ("missing/out.csv", 1)] {
-        assert_eq!(desk.run(&["map", "in.csv", "Answer.", "--output", output]).0, code, "{output}");
+    for output in ["./in.csv", "link.csv", "out.xlsx", "missing/out.csv"] {
+        assert_eq!(desk.run(&["map", "in.csv", "Answer.", "--output", output]).0, 2, "{output}");
     }
     assert_eq!((desk.read("in.csv"), desk.server.seen().count), ("text\nhello\n".into(), 0));
 }
