@@ -155,6 +155,39 @@ def test_a_check_may_make_calls_but_not_be_async(model):
         thinkfn.call("Pick.", returns=int, ensure=asyncio.sleep)
 
 
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda numbers: len(numbers) < 2 or "too many",
+        lambda numbers: (len(numbers) < 2, "too many"),
+        lambda numbers: [number < 5 for number in numbers],
+        lambda numbers: (number < 5 for number in numbers),
+        lambda numbers: ValueError("too many"),
+    ],
+)
+def test_a_failed_check_cannot_pass_by_being_truthy(model, check):
+    model.say("[1, 99]")
+    with pytest.raises(TypeError, match="would count as true"):
+        thinkfn.call("Pick.", returns=list[int], ensure=check)
+
+
+def test_a_check_may_return_a_part_of_the_value_but_must_return_something(model):
+    model.say('[" a\\nb "]', "[false]", "3")
+    assert thinkfn.call("Pick.", returns=list[str], ensure=lambda texts: texts[0].strip()) == [" a\nb "]
+    assert thinkfn.call("Pick.", returns=list[bool], ensure=lambda flags: flags) == [False]
+    with pytest.raises(thinkfn.InvalidReplyError, match="which returned None"):
+        thinkfn.call("Pick.", returns=int, ensure=lambda n: None, retries=0)
+    with pytest.raises(TypeError, match="must be one function"):
+        thinkfn.call("Pick.", ensure=[bool])
+    assert model.count == 3
+
+
+def test_a_path_is_refused_where_text_is_declared(model, tmp_path):
+    with pytest.raises(thinkfn.InputError, match=r"pass path\.read_text\(\)"):
+        urgency(tmp_path / "ticket.txt")
+    assert model.count == 0
+
+
 def test_a_check_that_cannot_run_is_not_a_rejection(model):
     model.play(replies=[{"value": 3}], otherwise={"status": 401})
     with pytest.raises(thinkfn.AuthError):

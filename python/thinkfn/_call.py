@@ -101,7 +101,10 @@ def return_type(hint: Any, caller: FrameType) -> _native.ReturnType:
     try:
         return compile_hint(hint, lambda: Names(caller.f_globals, caller.f_locals))
     except NameError as error:
-        raise UnsupportedTypeError(f"the type {hint!r} isn't defined: {error}") from error
+        raise UnsupportedTypeError(
+            f"the type {hint!r} isn't defined: {error}\n"
+            'hint: pass the type itself; a choice of labels is Literal["a", "b"]'
+        ) from error
 
 
 def named(inputs: Mapping[str, object] | None) -> dict[str, object]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 from . import _declaration, _jobs, _native, _scope
 from ._errors import UnsupportedTypeError
 from ._hints import Names, compile_hint
-from ._inputs import checking_attachments
+from ._inputs import refusing_paths
 from ._records import Answer, Partial
 from ._runner import INLINE, Runner, is_async
 from ._settings import Options, check_options
@@ -116,6 +116,8 @@ def function(
 class Declared:
     """What stands behind a decorated function."""
 
+    opens_files = False
+
     def __init__(
         self,
         source: FunctionType,
@@ -155,12 +157,16 @@ class Declared:
 
     @functools.cached_property
     def bind(self) -> _declaration.Binder:
-        return checking_attachments(_declaration.binder(self.source, takes_self=True), self.source, self.names)
+        return self._binder(takes_self=True)
 
     @functools.cached_property
     def bind_without_self(self) -> _declaration.Binder:
         """For `object.method.answer(...)` and `map(object.method, ...)`, which aren't given the object."""
-        return checking_attachments(_declaration.binder(self.source, takes_self=False), self.source, self.names)
+        return self._binder(takes_self=False)
+
+    def _binder(self, *, takes_self: bool) -> _declaration.Binder:
+        bind = _declaration.binder(self.source, takes_self=takes_self)
+        return refusing_paths(bind, self.source, self.names, opens_files=self.opens_files)
 
     def _wrap(self) -> Any:
         wrapper: Any

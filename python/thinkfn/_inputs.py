@@ -21,12 +21,13 @@ class Image(Attachment):
     """A PNG, JPEG, GIF or WebP image, as an input: `Image("photo.jpg")`, or `Image(content)`."""
 
 
-def checking_attachments(
-    bind: Callable[..., dict[str, Any]], function: FunctionType, names: Names
+def refusing_paths(
+    bind: Callable[..., dict[str, Any]], function: FunctionType, names: Names, *, opens_files: bool
 ) -> Callable[..., dict[str, Any]]:
-    """`bind`, refusing a path where a Document or an Image is declared: the model would see only the file's name."""
+    """`bind`, refusing a path where a Document, an Image or text is declared: the model would see only a name."""
     hints = function.__annotations__.items()
     wanted = {name: kind for name, hint in hints if name != "return" and (kind := _only_attachment(hint, names))}
+    texts = [] if opens_files else [name for name, hint in hints if name != "return" and (hint is str or hint == "str")]
 
     def checked(*args: Any, **kwargs: Any) -> dict[str, Any]:
         inputs = bind(*args, **kwargs)
@@ -34,9 +35,15 @@ def checking_attachments(
             given = inputs[name] if isinstance(inputs[name], (list, tuple)) else [inputs[name]]
             if any(isinstance(item, (str, os.PathLike)) for item in given):
                 raise InputError(f"the input `{name}` is a file's name, not the file\nhint: pass thinkfn.{kind}(path)")
+        for name in texts:
+            if type(inputs[name]) is not str and isinstance(inputs[name], os.PathLike):
+                raise InputError(
+                    f"the input `{name}` is a path, not the file's text\n"
+                    "hint: pass path.read_text(), or str(path) if the model should see only the name"
+                )
         return inputs
 
-    return checked if wanted else bind
+    return checked if wanted or texts else bind
 
 
 def _only_attachment(hint: Any, names: Names) -> str | None:

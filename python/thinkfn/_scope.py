@@ -87,6 +87,8 @@ class Spent:
 @contextlib.contextmanager
 def budget(*, usd: float | None = None, tokens: int | None = None) -> Iterator[Spent]:
     """Count what the block's calls use, and raise BudgetError in place of any new request once a limit is reached."""
+    if isinstance(usd, str) or isinstance(tokens, str):
+        raise TypeError("a budget is a number, as in budget(usd=5)")
     if not all(limit is None or limit >= 0 for limit in (usd, tokens)):
         raise ValueError("a budget can't be negative")
     counter = Budget(usd, None if tokens is None else int(tokens))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 class DeclaredTask(Declared):
     """What stands behind a function that is an agent's task."""
 
+    opens_files = True
+
     def __init__(
         self,
         agent: Agent,

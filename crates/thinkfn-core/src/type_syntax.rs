@@ -43,9 +43,10 @@ impl<'a> Parser<'a> {
             let mut types = arms.iter().filter(|(arm, text)| matches!(arm, Arm::Schema(_)) && *text != "null");
             if let Some((_, name)) = types.find(|(_, text)| text.chars().all(char::is_alphabetic)) {
                 let problem = format!("`{name}` names a type but `{word}` doesn't, so either could be a label");
-                return Err(self
-                    .error(problem)
-                    .with_hint(format!("put labels in quotes, as in '\"{name}\"|\"{word}\"'")));
+                return Err(self.error(problem).with_hint(match word.eq_ignore_ascii_case("none") {
+                    true => format!("for no value, write '{name}|null'; put labels in quotes"),
+                    false => format!("put labels in quotes, as in '\"{name}\"|\"{word}\"'"),
+                }));
             }
             if arms.iter().filter(|(_, text)| *text != "null").count() == 1 {
                 return Err(self.error(format!("there is no type called `{word}`")));

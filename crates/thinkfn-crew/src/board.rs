@@ -177,8 +177,14 @@ impl Run<'_> {
                     command("adopt")
                 )
             }
-            (Phase::Failed, Some(branch), _) if board.failed_check.is_some() => {
-                format!("commit a fix on the branch {branch}, and run {}", command("integrate"))
+            (Phase::Failed, Some(branch), _) if let Some(failure) = &board.failed_check => {
+                let or = match failure.verdict {
+                    crate::Verdict::FailsOnBase | crate::Verdict::CannotRunOnBase => {
+                        "; a run keeps its base's checks, so if this one is wrong, commit the right one and use --new"
+                    }
+                    _ => "",
+                };
+                format!("commit a fix on the branch {branch}, and run {}{or}", command("integrate"))
             }
             (Phase::Failed, ..) => format!("go on with {}", command("integrate")),
         })

@@ -29,7 +29,8 @@ impl Run<'_> {
                 .with_hint("add one, and ship again"));
         }
         let (origin, plan) = self.journal.look(|state| (state.origin.clone(), state.plan.clone().unwrap_or_default()));
-        let again = |error: Error| error.with_hint("nothing is lost: run the same command again");
+        let again =
+            |error: Error| error.with_hint("nothing is lost: once the remote will take it, run the same command again");
         self.mention_moved_base(&origin, &receipt);
         let branch = self.push(&receipt).map_err(again)?;
         let body = body(&plan, &origin, &receipt);

@@ -27,7 +27,7 @@ impl Ticket {
         let Some(target) = target else {
             let none = || {
                 Error::new(ErrorKind::Input, format!("there is no {} in {}", DEFAULT_BRIEFS[0], root.display()))
-                    .with_hint("write the ticket there, or name an issue's number, a Markdown brief or a JSON plan")
+                    .with_hint("write the ticket there, or name an issue's number, a Markdown brief or a JSON plan; --help lists the commands")
             };
             return Self::read(
                 &DEFAULT_BRIEFS.iter().map(|name| root.join(name)).find(|path| path.exists()).ok_or_else(none)?,
@@ -48,7 +48,7 @@ impl Ticket {
     fn read(path: &Path) -> Result<Self> {
         let refused = |problem| {
             Error::new(ErrorKind::Input, format!("{} {problem}", path.display()))
-                .with_hint("a ticket is an issue's number, a Markdown brief or a JSON plan")
+                .with_hint("a ticket is an issue's number, a Markdown brief or a JSON plan; --help lists the commands")
         };
         let text = files::read_text(path)?.ok_or_else(|| refused("doesn't exist"))?;
         if text.trim().is_empty() {

@@ -84,6 +84,9 @@ impl Function {
         ensure: Option<Py<PyAny>>,
         options: &Bound<'_, PyDict>,
     ) -> PyResult<Self> {
+        if ensure.as_ref().is_some_and(|ensure| !ensure.bind(options.py()).is_callable()) {
+            return Err(PyTypeError::new_err("ensure= must be one function, which takes the value and returns a bool"));
+        }
         let question = Question::new(instructions.trim().into(), returns.get().shape.clone());
         let question = Question { name: name.map(Into::into), module: module.map(Into::into), ..question };
         Ok(Self { question, returns, ensure, settings: client::settings(options)? })
@@ -174,12 +177,15 @@ impl Function {
         let Some(ensure) = &self.ensure else { return Ok(object) };
         let rejection = |exception: PyErr| errors::rejection(py, errors::reason(py, &exception), exception);
         let verdict = ensure.bind(py).call1((&object,)).map_err(rejection)?;
-        if !verdict.is_instance_of::<pyo3::types::PyBool>() && verdict.hasattr("__await__").unwrap_or(false) {
-            let _ = verdict.call_method0("close");
-            // It would count as true without ever having run.
-            return Err(errors::raised(py, PyTypeError::new_err("ensure= must be a plain function, not an async one")));
+        if !verdict.is_instance_of::<pyo3::types::PyBool>() {
+            from_python!(py, "thinkfn._verdict", "require_meaningful")
+                .and_then(|require| require.call1((&verdict, &object, value.to_json())))
+                .map_err(|exception| errors::raised(py, exception))?;
         }
         match verdict.is_truthy().map_err(rejection)?.objection() {
+            Some(reason) if verdict.is_none() => {
+                Err(Error::new(ErrorKind::InvalidReply, format!("{reason}, which returned None")))
+            }
             Some(reason) => Err(Error::new(ErrorKind::InvalidReply, reason)),
             None => Ok(object),
         }

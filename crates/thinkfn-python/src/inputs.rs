@@ -1,6 +1,6 @@
 //! Python objects to JSON. Built-in containers are walked here; `thinkfn._inputs` reduces everything else to them.
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PySet, PyString, PyTuple};
 use thinkfn::backend::Question;
@@ -24,6 +24,9 @@ impl Attachment {
     fn new(source: &Bound<'_, PyAny>, name: Option<&str>) -> PyResult<Self> {
         let attachment = match source.cast::<pyo3::types::PyBytes>() {
             Ok(bytes) => thinkfn::Attachment::from_bytes(name.unwrap_or("file"), bytes.as_bytes()),
+            Err(_) if source.hasattr("read")? => {
+                return Err(PyTypeError::new_err("pass the file's path, or its bytes, and not the open file"));
+            }
             Err(_) if name.is_some() => return Err(PyValueError::new_err("name= is for bytes; a file has its own")),
             Err(_) => thinkfn::Attachment::open(source.extract::<std::path::PathBuf>()?),
         };

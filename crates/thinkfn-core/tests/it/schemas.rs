@@ -75,5 +75,6 @@ fn slips_in_the_type_syntax_are_explained() {
     ] {
         assert_eq!(type_syntax::parse(written).unwrap_err().message(), format!("`{written}` is not a type: {problem}"));
     }
+    assert!(type_syntax::parse("str|None").unwrap_err().to_string().contains("for no value, write 'str|null'"));
     assert!(type_syntax::parse(&"list[".repeat(100_000)).unwrap_err().message().ends_with("nested more than 32 deep"));
 }

@@ -219,6 +219,7 @@ fn parse(text: &str, path: &Path) -> Result<Table> {
 
 fn broken(path: &Path, problem: &str) -> Error {
     Error::new(ErrorKind::Config, format!("{}: {problem}", path.display()))
+        .with_hint("correct it there; the crew's settings look like `checks = [\"make test\"]`, under [crew]")
 }
 
 fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {

@@ -153,7 +153,10 @@ fn read(path: &Path, allowed: Option<&[&str]>) -> Result<Option<(PathBuf, Settin
     let table = serde_json::to_string(&table).map_err(|error| broken(&error))?;
     let mut settings = Settings::new();
     for (name, value) in json::parse(&table, Syntax::Strict).map_err(|error| broken(&error))?.members() {
-        settings.set(name, value).map_err(|error| error.map_message(|message| blame(&message)))?;
+        settings.set(name, value).map_err(|error| {
+            let hint = error.hint().map(|hint| format!("{hint}; the crew's go under [crew]"));
+            hint.into_iter().fold(error.map_message(|message| blame(&message)), Error::with_hint)
+        })?;
         if allowed.is_some_and(|allowed| !allowed.contains(&name.as_str())) {
             return Err(broken(&format!("a project's file can't set `{name}`"))
                 .with_hint("set it in the environment, or in ~/.config/thinkfn/config.toml"));

@@ -192,7 +192,15 @@ fn act<'a>(arguments: &Arguments, crew: &'a Crew) -> Outcome<Option<(Run<'a>, bo
     match command {
         Command::Diff(_) => return output::data(&run.diff(task)?).map(|()| None),
         Command::Logs { follow, .. } => {
-            return Ok(run.logs(task, *follow, |line| output::data(line).is_ok()).map(|()| None)?);
+            let mut is_empty = true;
+            run.logs(task, *follow, |line| {
+                is_empty = false;
+                output::data(line).is_ok()
+            })?;
+            if is_empty {
+                output::note("Nothing has been logged yet; `thinkfn crew status` shows what has started.");
+            }
+            return Ok(None);
         }
         Command::Status(_) => return Ok(run.collect().map(|()| Some((run, false)))?),
         Command::Abort(_) => return Ok(run.abort().map(|()| Some((run, false)))?),
