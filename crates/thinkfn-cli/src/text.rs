@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use thinkfn::dynamic::{MAX_INPUT_BYTES, encoding_of};
+use thinkfn::dynamic::{MAX_INPUT_BYTES, text_of_file};
 
 use crate::failure::{Failure, Outcome};
 
@@ -26,8 +26,5 @@ pub(crate) fn read(path: &Path) -> Outcome<Vec<u8>> {
 }
 
 pub(crate) fn decode(bytes: &[u8], path: &Path) -> Outcome<String> {
-    match encoding_of(bytes).map_err(|error| Failure::file("read", path, &error))?.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => Err(Failure::file("read", path, &"it is not text")),
-    }
+    text_of_file(bytes).map(String::from).map_err(|error| Failure::file("read", path, &error))
 }

@@ -69,7 +69,8 @@ impl Watcher<'_> {
                 ])?;
                 Ok::<_, thinkfn::Error>(found.parse::<u64>().unwrap_or(0))
             };
-            marked.extend((count(after)? > 0 && count(after)? >= count(before)?).then(|| file.clone()));
+            let now = count(after)?;
+            marked.extend((now > 0 && now >= count(before)?).then(|| file.clone()));
         }
         let hint = "hint: a file that is meant to have them needs git's attribute `conflict-marker-size`";
         Ok((!marked.is_empty()).then(|| format!("conflict markers remain in {}\n{hint}", marked.join(", "))))

@@ -5,7 +5,7 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use thinkfn::dynamic::encoding_of;
+use thinkfn::dynamic::text_of_file;
 use thinkfn::{Error, ErrorKind, Result};
 
 /// Of a ticket or a plan. It is about a million tokens.
@@ -29,10 +29,7 @@ pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20)));
     }
-    match encoding_of(bytes)?.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        _ => Err(io::Error::other("it is not text")),
-    }
+    Ok(text_of_file(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The last `limit` bytes of what a file holds after `offset`.

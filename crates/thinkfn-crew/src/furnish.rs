@@ -43,8 +43,8 @@ impl Watcher<'_> {
     /// Takes out of the next commit the files that are still as setup left them.
     pub(crate) fn unstage_furnishings(&self, progress: &Progress, worktree: usize) -> Result<()> {
         let (git, Some(tree)) = (self.worktrees.git_in(worktree), &progress.furnished) else { return Ok(()) };
-        let differing_from = |tree| git.list(&["diff-index", "--cached", "-z", "--name-only", tree]);
-        let (touched, mut staged) = (HashSet::<_>::from_iter(differing_from(tree)?), differing_from("HEAD")?);
+        let (touched, mut staged) =
+            (HashSet::<_>::from_iter(staged_against(&git, tree)?), staged_against(&git, "HEAD")?);
         staged.retain(|file| !touched.contains(file) && !progress.is_conflicted);
         let unstage = |files: &[String]| {
             git.run(&Vec::from_iter(
@@ -98,9 +98,14 @@ pub(crate) fn has_uncommitted_work(git: &Git, status: &Status, progress: &Progre
     let can_tell = !status.is_clean() && !status.has_inner_work && !progress.is_conflicted;
     let Some(tree) = progress.furnished.as_ref().filter(|_| can_tell) else { return Ok(!status.is_clean()) };
     git.run(&["add", "--all"])?;
-    let touched = HashSet::<_>::from_iter(git.list(&["diff-index", "--cached", "-z", "--name-only", tree])?);
+    let touched = HashSet::<_>::from_iter(staged_against(git, tree)?);
     git.run(&["reset", "--quiet"])?;
     Ok(status.changed.iter().chain(&status.untracked).any(|file| touched.contains(file)))
+}
+
+/// The files in which the index differs from a tree.
+fn staged_against(git: &Git, tree: &str) -> Result<Vec<String>> {
+    git.list(&["diff-index", "--cached", "-z", "--name-only", tree])
 }
 
 fn copy(source: &Path, target: &Path, worktree: &Path) -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, Once, OnceLock};
 
 use serde_json::Value;
-use thinkfn::dynamic::locked;
+use thinkfn::dynamic::{is_on, locked};
 
 use crate::Run;
 use crate::state::Entry;
@@ -48,7 +48,7 @@ impl<'a> Herdr<'a> {
     }
 
     fn is_running(&self) -> bool {
-        let is_set = |name| std::env::var(name).is_ok_and(|value| !value.is_empty() && thinkfn::dynamic::is_on(&value));
+        let is_set = |name| std::env::var(name).is_ok_and(|value| is_on(&value));
         *self
             .is_running
             .get_or_init(|| !is_set("THINKFN_NO_HERDR") && !is_set("THRAWN_NO_HERDR") && call(&["status"]).is_some())

@@ -7,8 +7,7 @@ use std::time::Instant;
 
 use thinkfn::Result;
 
-use crate::files::add_line;
-use crate::files::{self, at};
+use crate::files::{self, add_line, at};
 use crate::job::TICK;
 use crate::unix::{self, Signal};
 use crate::watch::Watcher;

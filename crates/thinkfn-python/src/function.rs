@@ -178,8 +178,10 @@ impl Function {
         let rejection = |exception: PyErr| errors::rejection(py, errors::reason(py, &exception), exception);
         let verdict = ensure.bind(py).call1((&object,)).map_err(rejection)?;
         if !verdict.is_instance_of::<pyo3::types::PyBool>() {
+            // Only text is looked for in it, and a large value is slow to write out.
+            let json = if verdict.is_instance_of::<pyo3::types::PyString>() { value.to_json() } else { String::new() };
             from_python!(py, "thinkfn._verdict", "require_meaningful")
-                .and_then(|require| require.call1((&verdict, &object, value.to_json())))
+                .and_then(|require| require.call1((&verdict, &object, json)))
                 .map_err(|exception| errors::raised(py, exception))?;
         }
         match verdict.is_truthy().map_err(rejection)?.objection() {

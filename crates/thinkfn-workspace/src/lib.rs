@@ -21,7 +21,7 @@ pub use instructions::instructions_in;
 pub use intent::{Announce, Fate, Intent, Replacement};
 pub use sandbox::{Cell, Enforcer, Sandbox};
 pub use seen::{Seen, Sight};
-pub use text::encoding_of;
+pub use text::{encoding_of, text_of_file};
 pub use workspace::{Acted, Command, Denial, Options, Workspace};
 
 /// Nothing here leaves a value half changed when it panics, so a poisoned lock is as good as any.

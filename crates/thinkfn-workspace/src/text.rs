@@ -58,6 +58,14 @@ pub(crate) fn with_line_ends(text: &str, end: &str) -> String {
     text.replace("\r\n", "\n").replace('\n', end)
 }
 
+/// A file that a person wrote, as text, in whatever encoding it was saved.
+pub fn text_of_file(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
+    match encoding_of(bytes)?.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text),
+        _ => Err(io::Error::other("it is not text")),
+    }
+}
+
 /// The encoding of some text, for where it has no byte-order mark.
 pub fn encoding_of(text: impl Read) -> io::Result<&'static Encoding> {
     let (mut text, mut detector) = (BufReader::new(text), EncodingDetector::new(Iso2022JpDetection::Deny));

@@ -124,7 +124,7 @@ pub mod dynamic {
         crate::state::create_folder as create_state_folder,
         crate::write::{Case, Draft, Language, SourceFile, Trial, Writing},
         thinkfn_core::agent::Outcome,
-        thinkfn_workspace::{Changes, encoding_of},
+        thinkfn_workspace::{Changes, encoding_of, text_of_file},
     };
 
     pub use crate::ask::ask;

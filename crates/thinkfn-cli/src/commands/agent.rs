@@ -11,8 +11,7 @@ use thinkfn::dynamic::{Assignment, Identity, Launch, Watch, target_of};
 use thinkfn::{Agent, Client};
 
 use crate::failure::{Failure, Outcome};
-use crate::options::ModelOptions;
-use crate::options::duration;
+use crate::options::{ModelOptions, duration};
 use crate::question::{QuestionOptions, piped};
 use crate::{output, until_interrupted};
 

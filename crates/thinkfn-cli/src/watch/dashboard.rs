@@ -61,8 +61,7 @@ pub(crate) fn show(watcher: &mut Watcher, starts_with_agents: bool, has_mouse: b
         if !view.is_paused {
             let was_running = watcher.is_running();
             watcher.catch_up(|_, _| {});
-            let has_just_failed = was_running
-                && watcher.program.as_ref().and_then(|program| program.ended).is_some_and(|(code, _)| code != 0);
+            let has_just_failed = was_running && watcher.exit_code() != 0;
             if has_just_failed && view.screen == Screen::Overview {
                 view.show(Screen::Output);
             }

@@ -102,7 +102,12 @@ impl Watcher {
 
     /// Passes on the program's exit code.
     pub(crate) fn outcome(&self) -> Outcome {
-        Failure::passing_on(self.program.as_ref().and_then(|program| program.ended).map_or(0, |(code, _)| code))
+        Failure::passing_on(self.exit_code())
+    }
+
+    /// Zero unless there is a program, and it has failed.
+    pub(crate) fn exit_code(&self) -> u8 {
+        self.program.as_ref().and_then(|program| program.ended).map_or(0, |(code, _)| code)
     }
 
     /// Whether every event that there will be has been read.

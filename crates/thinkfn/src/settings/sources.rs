@@ -133,9 +133,9 @@ pub fn own_variable(name: &str) -> Option<String> {
     Surroundings::Process.own_variable(name).map(|(_, value)| value)
 }
 
-/// Whether a variable that is a switch, and is set, is on.
+/// Whether a variable that is a switch is on. An empty one counts as unset.
 pub fn is_on(value: &str) -> bool {
-    bool::read(&value.into()) != Ok(false)
+    !value.is_empty() && bool::read(&value.into()) != Ok(false)
 }
 
 fn read(path: &Path, allowed: Option<&[&str]>) -> Result<Option<(PathBuf, Settings)>> {

@@ -23,7 +23,7 @@ impl SourceFile {
         let refused = |reason: String| Error::new(ErrorKind::Config, reason);
         if own_variable("WRITE").is_some_and(|value| !is_on(&value)) {
             return Err(refused("THINKFN_WRITE turns writing off".into()));
-        } else if std::env::var("CI").is_ok_and(|value| !value.is_empty() && is_on(&value)) {
+        } else if std::env::var("CI").is_ok_and(|value| is_on(&value)) {
             return Err(refused("no code is written where CI is set".into()));
         }
         let unreadable = |error: std::io::Error| refused(format!("couldn't read {}: {error}", path.display()));
