@@ -60,7 +60,9 @@ pub(crate) fn with_line_ends(text: &str, end: &str) -> String {
 
 /// A file that a person wrote, as text, in whatever encoding it was saved.
 pub fn text_of_file(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
-    match encoding_of(bytes)?.decode(bytes) {
+    // Guessing is slow, and would only agree.
+    let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { encoding_of(bytes)? };
+    match encoding.decode(bytes) {
         (text, _, false) if !text.contains('\0') => Ok(text),
         _ => Err(io::Error::other("it is not text")),
     }
