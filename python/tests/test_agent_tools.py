@@ -336,6 +336,8 @@ def test_a_gigabyte_file_and_a_gigabyte_of_output_take_little_memory(work, progr
         agent.call("Work.")
     told = model.calls[-1].prompt
     assert "50009  line" in told and "start\\nxxx" in told and "xxxend" in told and "bytes left out" in told, told
-    print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+    print(*(line.split()[1] for line in open("/proc/self/status") if line.startswith(("VmHWM", "RssFile"))))
     """
-    assert int(output_of(program(PROGRAM + source))) < 100_000
+    # A debug build's own code is much of the peak.
+    peak, code = map(int, output_of(program(PROGRAM + source)).split())
+    assert (peak - code < 50_000, peak < 100_000) == (True, True), (peak, code)

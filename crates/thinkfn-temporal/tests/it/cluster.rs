@@ -31,19 +31,12 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) async fn start(script: Script) -> Self {
-        let program = std::env::var("TEST_TEMPORAL").map_err(|_| "TEST_TEMPORAL is not set; run scripts/test").unwrap();
         let home = tempfile::tempdir().unwrap();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut command = Command::new(program);
-        command.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port.to_string()]);
-        command.args(["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=200"]);
-        command.env_clear().env("HOME", home.path()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut server = Process(command.spawn().unwrap());
-        assert!(
-            BufReader::new(server.0.stdout.as_mut().unwrap()).lines().any(|line| line.unwrap().contains("Server:"))
-        );
-        let address = format!("http://127.0.0.1:{port}");
-        let client = thinkfn_temporal::connect(&address, "default").await.unwrap();
+        // Several start at once, each on ports that were only free a moment before, and one now and then doesn't come up.
+        let (server, address, client) = match serve(&home).await {
+            Ok(started) => started,
+            Err(_) => serve(&home).await.unwrap(),
+        };
         let runtime = Runtime::new(client.clone(), QUEUE).heartbeat_timeout(Duration::from_secs(3));
         Self { client, runtime, model: StandIn::start(script).unwrap(), address, _server: server, home }
     }
@@ -65,6 +58,20 @@ impl Cluster {
         ]);
         Process(command.env("HOME", self.home.path()).spawn().unwrap())
     }
+}
+
+async fn serve(home: &TempDir) -> thinkfn::Result<(Process, String, Client)> {
+    let program = std::env::var("TEST_TEMPORAL").map_err(|_| "TEST_TEMPORAL is not set; run scripts/test").unwrap();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut command = Command::new(program);
+    command.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port.to_string()]);
+    command.args(["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=200"]);
+    command.env_clear().env("HOME", home.path()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut server = Process(command.spawn().unwrap());
+    assert!(BufReader::new(server.0.stdout.as_mut().unwrap()).lines().any(|line| line.unwrap().contains("Server:")));
+    let address = format!("http://127.0.0.1:{port}");
+    let client = thinkfn_temporal::connect(&address, "default").await?;
+    Ok((server, address, client))
 }
 
 pub(crate) async fn until(condition: impl AsyncFn() -> bool) {
