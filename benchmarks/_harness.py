@@ -21,6 +21,7 @@ class Run(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+    cpu: float
 
     @property
     def figures(self) -> Any:
@@ -62,7 +63,8 @@ def run(url: str, *command: object, home: Path | None = None, **variables: str) 
         if process.returncode:
             sys.exit(f"{command} failed")
         output.seek(0)
-        return Run(seconds, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10), output.read())
+        megabytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+        return Run(seconds, megabytes, output.read(), usage.ru_utime + usage.ru_stime)
 
 
 def medians(

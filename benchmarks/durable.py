@@ -26,13 +26,15 @@ def play_writes(url: str, steps: int, last: object) -> None:
     control(url, "/_script", {"forget": True, "replies": [*writes, last]})
 
 
-def embedded(url: str, parent: str | None, is_python: bool) -> list[float]:
+def embedded(url: str, parent: str | None, front_end: str) -> list[float]:
     """Milliseconds for each whole step of a run of 100, and to resume a run of 1,000 and finish it."""
 
     def milliseconds(home: str, steps: int, last: object) -> float:
         play_writes(url, steps, last)
-        if is_python:
+        if front_end == "Python":
             took = float(run(url, *CLIENT, "thinkfn", "run", home=Path(home)).figures) * 1000
+        elif front_end == "Rust":
+            took = run(url, BINARIES / "examples/bench_sizes", "durable", steps, home=Path(home)).figures["wall"] * 1000
         else:
             took = run(url, "sh", "-c", COMMAND, BINARIES / "thinkfn", home=Path(home)).seconds * 1000
         assert control(url, "/_seen")["count"] == steps + 1
@@ -84,9 +86,9 @@ async def map_rate(url: str, address: str, workers: int, items: int) -> list[obj
 with standin() as url, socket.socket() as free:
     places = {"On disk": None} | ({"In memory, with no sync": "/dev/shm"} if Path("/dev/shm").is_dir() else {})
     rounds = {
-        f"{place}, from {front_end}": [embedded(url, parent, front_end == "Python") for _ in range(3)]
+        f"{place}, from {front_end}": [embedded(url, parent, front_end) for _ in range(3)]
         for place, parent in places.items()
-        for front_end in ("Python", "the command")
+        for front_end in ("Python", "Rust", "the command")
     }
     rows = [[name, *map(statistics.median, zip(*found, strict=True))] for name, found in rounds.items()]
     print_table(["ms", "A whole step", "Resuming 1,000 steps"], rows)

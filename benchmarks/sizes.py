@@ -1,8 +1,10 @@
 """Large calls, each beside one of a tenth the size: `sizes.py [ROUNDS]`."""
 
 import sys
+import tempfile
+from pathlib import Path
 
-from _harness import HERE, control, medians, run, standin
+from _harness import BINARIES, HERE, control, medians, run, standin
 from _table import print_comparison
 
 
@@ -22,6 +24,8 @@ CASES = {
     **{f"Declaring {size:,} functions": ("declare", size, 4) for size in (100, 1000)},
 }
 
+RUST, COMMAND = "thinkfn, Rust", "thinkfn, command"
+LINE = "Order <1182> was charged twice, café.\n"
 LONG_RUN = """
 import anthropic, os, sys, time
 os.mkdir("work")
@@ -32,6 +36,30 @@ print(time.process_time() - began)
 """
 
 
+def cpu_of_command(url: str, case: str, size: int) -> float:
+    """Of its whole process, since it makes only one call."""
+    wide = ", ".join(f"field_{number}: int" for number in range(size if case == "fields" else 1))
+    returns = {"input": "int", "fields": f"{{{wide}}}"}.get(case, "list[{name: str, quantity: int}]")
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "work").mkdir()
+        Path(home, "ticket").write_text((LINE * size)[: size if case == "input" else 100])
+        arguments = ["call", "Answer.", "--input", "ticket=@ticket", "--returns", returns]
+        if case == "run":
+            arguments = ["agent", "Work.", "--workdir", "work", "--max-steps", 2000, "--quiet"]
+        return run(url, BINARIES / "thinkfn", *arguments, home=Path(home)).cpu
+
+
+def cpu_of(url: str, contestant: str, case: str, size: int) -> float | None:
+    """None where it has no such job: Rust declares functions as it compiles, and the command has no partial values."""
+    if contestant == RUST:
+        return None if case == "declare" else run(url, BINARIES / "examples/bench_sizes", case, size).figures["cpu"]
+    if contestant == COMMAND:
+        return None if case in ("declare", "stream") else cpu_of_command(url, case, size)
+    if case == "run":
+        return float(run(url, sys.executable, "-c", LONG_RUN, contestant).figures)
+    return run(url, sys.executable, HERE / "_sizes_client.py", contestant, case, size).figures["cpu"]
+
+
 def main(rounds: int = 7) -> None:
     with standin() as url:
 
@@ -39,7 +67,7 @@ def main(rounds: int = 7) -> None:
             figures = {}
             for name, (case, size, value) in CASES.items():
                 control(url, "/_script", {"forget": True, "otherwise": {"value": value, "characters_per_event": 100}})
-                cpu = run(url, sys.executable, HERE / "_sizes_client.py", library, case, size).figures["cpu"]
+                cpu = cpu_of(url, library, case, size)
                 figures.update({} if cpu is None else {f"{name}, ms of CPU": cpu * 1e3})
             return figures
 
@@ -48,13 +76,11 @@ def main(rounds: int = 7) -> None:
             for steps in (100, 1000):
                 turns = [*[{"tool": "list", "args": {}}] * steps, {"tool": "finish", "args": {"value": "done"}}]
                 control(url, "/_script", {"forget": True, "replies": [{"calls": [call]} for call in turns]})
-                figures[f"A run of {steps:,} steps, ms of CPU"] = (
-                    run(url, sys.executable, "-c", LONG_RUN, library).figures * 1e3
-                )
+                figures[f"A run of {steps:,} steps, ms of CPU"] = cpu_of(url, library, "run", steps) * 1e3
             return figures
 
-        print_comparison(medians(["thinkfn", "thunc", "BAML"], measure, rounds))
-        print_comparison(medians(["thinkfn", "thunc"], long_run, 1))
+        print_comparison(medians(["thinkfn", RUST, COMMAND, "BAML", "thunc"], measure, rounds))
+        print_comparison(medians(["thinkfn", RUST, COMMAND, "thunc"], long_run, 1))
 
 
 if __name__ == "__main__":
