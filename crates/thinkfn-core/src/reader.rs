@@ -22,6 +22,7 @@ const MAX_COURTESY_WORDS: usize = 3;
 
 const FENCES: [&str; 2] = ["```", "~~~"];
 const REASONING_TAGS: [(&str, &str); 2] = [("<think>", "</think>"), ("<thinking>", "</thinking>")];
+const MIXED_WITH_REASONING: &str = "reasoning is mixed with the answer";
 const EMPHASIS: [(&str, &str); 9] =
     [("*", "*"), ("_", "_"), ("`", "`"), ("\"", "\""), ("'", "'"), ("“", "”"), ("‘", "’"), ("(", ")"), ("[", "]")];
 
@@ -36,7 +37,10 @@ impl Shape {
             return Err(Problems::one("the reply holds no answer"));
         }
         if self.is_text() {
-            return self.check(&answer.into(), Source::Json, framing);
+            return match REASONING_TAGS.iter().any(|tags| ends_unopened_reasoning(answer, *tags)) {
+                true => Err(Problems::one(MIXED_WITH_REASONING)),
+                false => self.check(&answer.into(), Source::Json, framing),
+            };
         }
         let reader = Reader { shape: self, framing };
         reader.alone(answer).or_else(|problems| reader.after_lead_in(answer).unwrap_or(Err(problems)))
@@ -72,16 +76,24 @@ pub(crate) fn after_reasoning(mut reply: &str) -> Result<&str, Problems> {
     while let Some((_, closing)) = REASONING_TAGS.iter().find(|(opening, _)| reply.starts_with(opening)) {
         reply = trim(reply.split_once(closing).ok_or_else(|| Problems::one("the reasoning never ends"))?.1);
     }
-    for (opening, closing) in REASONING_TAGS {
-        // Some servers drop the opening tag, which leaves no way to know where the answer begins.
-        if let Some((before, after)) = reply.split_once(closing)
-            && !before.contains(opening)
-            && after.starts_with(['\n', '\r'])
-        {
-            return Err(Problems::one("reasoning is mixed with the answer"));
-        }
-    }
-    Ok(reply)
+    let ends_its_line =
+        |tags: &_| around_lone_closing(reply, *tags).is_some_and(|(_, after)| after.starts_with(['\n', '\r']));
+    if REASONING_TAGS.iter().any(ends_its_line) { Err(Problems::one(MIXED_WITH_REASONING)) } else { Ok(reply) }
+}
+
+/// Some servers drop the opening tag, which leaves no sure way to know where the answer begins.
+fn around_lone_closing<'a>(reply: &'a str, (opening, closing): (&str, &str)) -> Option<(&'a str, &'a str)> {
+    reply.split_once(closing).filter(|(before, _)| !before.contains(opening))
+}
+
+/// Whether plain text has a lone closing tag that it doesn't just mention, as a word of a sentence or in quotes.
+fn ends_unopened_reasoning(text: &str, tags: (&str, &str)) -> bool {
+    around_lone_closing(text, tags).is_some_and(|(before, after)| {
+        let is_word = before.strip_suffix(' ').is_some_and(|before| !before.ends_with(['.', '!', '?', '。']));
+        let is_quoted =
+            EMPHASIS.iter().any(|(opening, closing)| before.ends_with(opening) && after.starts_with(closing));
+        !(is_word || is_quoted) || after.starts_with(char::is_alphanumeric)
+    })
 }
 
 struct Reader<'a> {

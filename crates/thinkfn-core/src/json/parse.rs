@@ -15,7 +15,7 @@ pub enum Syntax {
     /// JSON and nothing else.
     Strict,
     /// Also the slips that have only one reading: other quote styles, Python's literals, trailing commas, bare
-    /// keys and raw newlines in strings. Not comments, which may say that something was left out.
+    /// keys, and raw newlines and quotations in strings. Not comments, which may say that something was left out.
     Lenient,
 }
 
@@ -172,6 +172,14 @@ impl<'a> Parser<'a> {
             let rest = self.rest();
             let plain = rest.bytes().position(|byte| byte == closing_byte || matches!(byte, b'\\' | b'"' | ..b' '));
             let plain = plain.unwrap_or(rest.len());
+            if self.lenient
+                && closing == '"'
+                && let Some(end) = end_of_quotation(rest, plain)
+            {
+                text.push_str(&rest[..end]);
+                self.at += end;
+                continue;
+            }
             // Nearly every string is all plain, and is copied in one piece.
             if text.is_empty() && closing.is_ascii() && rest.as_bytes().get(plain) == Some(&closing_byte) {
                 self.at += plain + 1;
@@ -281,4 +289,17 @@ impl<'a> Parser<'a> {
             column: before[line_start..].chars().count() + 1,
         }
     }
+}
+
+/// Where a quotation with unescaped quotes ends, if one starts at `start`, as in `He said "stop" twice`. Anything that
+/// could instead be the end of one string and the start of a key or another string is not a quotation.
+fn end_of_quotation(text: &str, start: usize) -> Option<usize> {
+    let inside = text[..start].ends_with([' ', '(']).then(|| text[start..].strip_prefix('"'))??;
+    let (words, after) = inside.starts_with(char::is_alphanumeric).then(|| inside.split_once('"'))??;
+    let ends_the_string = after.starts_with('"');
+    let is_doubtful = words.contains(['\\', '\n', '{', '}', '[', ']'])
+        || words.ends_with(char::is_whitespace)
+        || after.starts_with(char::is_alphanumeric)
+        || (!ends_the_string && after.trim_start_matches([',', ' ', '\t', '\r', '\n']).starts_with(['"', ':']));
+    (!is_doubtful).then_some(text.len() - after.len())
 }

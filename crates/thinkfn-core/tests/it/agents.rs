@@ -26,7 +26,7 @@ fn a_text_reply_is_read_forgivingly() {
         // What follows an imagined result rests on it.
         (r#"{"tool": "list"} <result>a.txt</result> {"tool": "finish", "value": 1}"#, "list{}"),
         // Nothing of a broken reply runs.
-        (r#"[{"tool": "write", "content": "say "hi""}, {"tool": "run", "command": "make"}]"#, ""),
+        (r#"[{"tool": "write", "content": "say "hi"}, {"tool": "run", "command": "make"}]"#, ""),
         (r#"{"tool": "list"} {"tool": "write", "content": "cut"#, ""),
         (r#"[{"tool": "list"}, 3]"#, ""),
         (r#"{"name": "Ann"}"#, ""),

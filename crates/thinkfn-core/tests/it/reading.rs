@@ -44,6 +44,10 @@ fn near_misses_are_read() {
         (PETS, r#"{"name": "Tom", "mood": "calm"}"#, r#"{"name":"Tom"}"#),
         ("any", "[123456789012345678901234567890]", "[123456789012345678901234567890]"),
         ("str", "Close it with </think> and go on.", r#""Close it with </think> and go on.""#),
+        ("str", "`</think>` closes it.", r#""`</think>` closes it.""#),
+        ("list[str]", r#"["a</think>b"]"#, r#"["a</think>b"]"#),
+        (ITEM, r#"{"name": "the "Earl Grey" tea", "qty": 2}"#, r#"{"name":"the \"Earl Grey\" tea","qty":2}"#),
+        ("list[str]", r#"["Say "hi", then "bye"", "b"]"#, r#"["Say \"hi\", then \"bye\"","b"]"#),
     ] {
         assert_eq!(read(written, reply).as_deref(), Ok(value), "{written} from {reply}");
     }
@@ -112,6 +116,18 @@ fn anything_with_two_readings_or_none_is_refused() {
         ("{name: str, lives?: int} | {name: str, breed?: str}", r#"{"name": "Rex"}"#),
         ("str", "First I should think.\n</think>\nHello"),
         ("str", "<think>a</think><think>b"),
+        ("str", "First I should think.</think>Hello"),
+        ("str", "First I should think. </think> Hello"),
+        ("str", "First I should think\n</think> Hello"),
+        ("str", "First I should think </think>Hello"),
+        ("str", "I have only thought.</think>"),
+        ("list[str]", r#"["one "two", "three"]"#),
+        ("list[str]", r#"["one "two", "three" four"]"#),
+        ("list[str]", r#"["one " "two"]"#),
+        ("list[str]", r#"["a 5" nail", "b"]"#),
+        ("dict[str, str]", r#"{"a": "x "b": "y"}"#),
+        ("dict[str, str]", r#"{"a": "x "b: "y"}"#),
+        ("dict[str, str]", r#"{"a": "say "hi", "b": "c"}"#),
     ] {
         assert!(read(written, reply).is_err(), "{written} from {reply} gave {:?}", read(written, reply));
     }
