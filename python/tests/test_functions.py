@@ -1,8 +1,10 @@
 import asyncio
 import functools
 import inspect
+import json
 import pickle
 from dataclasses import dataclass
+from typing import Literal
 
 import pytest
 import thinkfn
@@ -228,6 +230,19 @@ def test_errors_are_typed_and_picklable_and_hold_no_key(model, reply, kind):
     assert (type(copy), str(copy), vars(copy)) == (kind, str(caught.value), vars(caught.value))
     assert (copy.status, bool(copy.rejected)) == (reply.get("status"), "text" in reply)
     assert KEY.encode() not in pickled
+
+
+def test_a_redacted_trace_has_nothing_that_was_asked_or_answered(model, tmp_path):
+    thinkfn.configure(trace=tmp_path / "trace.jsonl", redact_trace=True, system="A secret.")
+    model.play(replies=[{"text": "My secret"}, {"value": "secret-1"}, {"text": "Your secret"}])
+    ask = functools.partial(thinkfn.call, "Name the secret.", {"note": "secret"}, returns=Literal["secret-1", "b"])
+    assert ask() == "secret-1"
+    with pytest.raises(thinkfn.Error, match="Your secret"):
+        ask(retries=0)
+    text = (tmp_path / "trace.jsonl").read_text()
+    answered, failed = map(json.loads, text.splitlines())
+    assert ("secret" in text, answered["inputs"], answered["attempts"]) == (False, {"note": "[redacted]"}, 2)
+    assert (failed["ok"], failed["value"], failed["error"]) == (False, None, "InvalidReply")
 
 
 def test_a_trace_that_cannot_be_written_warns_once(model, tmp_path):

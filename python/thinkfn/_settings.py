@@ -53,6 +53,7 @@ def configure(
     native_schema: bool | None = None,
     keep_warm: float | timedelta | None = None,
     trace: str | os.PathLike[str] | None = None,
+    redact_trace: bool | None = None,
     cache: bool | None = None,
     cache_ttl: float | timedelta | None = None,
     cache_dir: str | os.PathLike[str] | None = None,

@@ -9,9 +9,10 @@ use thinkfn_backends::{Question, Reply};
 use thinkfn_core::json::Value;
 
 use crate::settings::{Resolved, Route};
-use crate::{Answer, Rejected, Result, Source, Usage, unix};
+use crate::{Answer, Error, ErrorKind, Rejected, Result, Source, Usage, unix};
 
 const FORMAT_VERSION: u32 = 1;
+const REDACTED: &str = "[redacted]";
 
 /// Dropped unfinished, it traces the call as cancelled.
 pub(crate) struct Account<'a> {
@@ -39,7 +40,7 @@ struct Line<'a> {
     system: Option<&'a str>,
     instructions: &'a str,
     #[serde(serialize_with = "as_object")]
-    inputs: &'a [(String, Value)],
+    inputs: Vec<(&'a str, &'a Value)>,
     returns: &'a str,
     answers: Vec<&'a str>,
     problems: Vec<&'a str>,
@@ -54,8 +55,18 @@ struct Line<'a> {
     usage: Usage,
 }
 
-fn as_object<S: serde::Serializer>(members: &[(String, Value)], out: S) -> Result<S::Ok, S::Error> {
-    out.collect_map(members.iter().map(|(name, value)| (name, value)))
+impl<'a> Line<'a> {
+    /// Instructions go too, since a program may have built them from its data, and an error may quote a reply.
+    fn redact(&mut self, no_value: &'a Value, kind_of_error: Option<&'a str>) {
+        let texts = self.answers.iter_mut().chain(&mut self.problems).chain(&mut self.system);
+        texts.chain([&mut self.instructions, &mut self.returns]).for_each(|text| *text = REDACTED);
+        self.inputs.iter_mut().map(|(_, value)| value).chain(&mut self.value).for_each(|value| *value = no_value);
+        self.error = kind_of_error;
+    }
+}
+
+fn as_object<S: serde::Serializer>(members: &[(&str, &Value)], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map(members.iter().copied())
 }
 
 impl<'a> Account<'a> {
@@ -93,7 +104,7 @@ impl<'a> Account<'a> {
     }
 
     pub(crate) fn finish<T>(&mut self, outcome: Result<(T, Value)>) -> Result<Answer<T>> {
-        self.trace(outcome.as_ref().map(|(_, value)| value).map_err(|error| error.message()));
+        self.trace(outcome.as_ref().map(|(_, value)| value));
         let rejected = std::mem::take(&mut self.rejected);
         let probabilities = self.accepted.take().map(|reply| reply.probabilities).unwrap_or_default();
         match outcome {
@@ -109,14 +120,15 @@ impl<'a> Account<'a> {
         }
     }
 
-    fn trace(&mut self, outcome: Result<&Value, &str>) {
+    fn trace(&mut self, outcome: Result<&Value, &Error>) {
         self.is_finished = true;
         let Some(path) = self.settings.path(|settings| &settings.trace) else { return };
         let replies =
             self.rejected.iter().map(|rejected| &rejected.reply).chain(self.accepted.as_ref().map(|reply| &reply.text));
         let answers: Vec<_> =
             self.turns.iter().chain(replies.filter(|_| self.turns.is_empty())).map(String::as_str).collect();
-        let line = Line {
+        let (no_value, kind_of_error) = (REDACTED.into(), outcome.err().map(|error| format!("{:?}", error.kind())));
+        let mut line = Line {
             format: FORMAT_VERSION,
             time: format!("{:.3}", jiff::Timestamp::now()),
             function: self.question.name.as_deref(),
@@ -124,7 +136,7 @@ impl<'a> Account<'a> {
             model: self.model.as_deref(),
             system: self.settings.opening(),
             instructions: &self.question.instructions,
-            inputs: &self.question.inputs,
+            inputs: self.question.inputs.iter().map(|(name, value)| (&**name, value)).collect(),
             returns: self.question.shape.description(),
             attempts: answers.len(),
             cached: self.source != Source::Model,
@@ -133,10 +145,13 @@ impl<'a> Account<'a> {
             problems: self.rejected.iter().map(|rejected| &*rejected.reason).collect(),
             ok: outcome.is_ok(),
             value: outcome.ok(),
-            error: outcome.err(),
+            error: outcome.err().map(Error::message),
             seconds: self.began.elapsed().as_micros() as f64 / 1e6,
             usage: self.usage,
         };
+        if self.settings.get(|settings| &settings.redact_trace) == Some(&true) {
+            line.redact(&no_value, kind_of_error.as_deref());
+        }
         if let Err(error) = append(path, &line) {
             self.settings.client.warn(&format!("couldn't write the trace {}", path.display()), &error);
         }
@@ -146,7 +161,7 @@ impl<'a> Account<'a> {
 impl Drop for Account<'_> {
     fn drop(&mut self) {
         if !self.is_finished {
-            self.trace(Err("the call was cancelled"));
+            self.trace(Err(&Error::new(ErrorKind::Cancelled, "the call was cancelled")));
         }
     }
 }

@@ -97,6 +97,8 @@ settings! {
     keep_warm: Duration = "KEEP_WARM", Duration => keep_warm.min(MAX_TIMEOUT);
     /// A file to which each call appends a line of JSON.
     trace: PathBuf = "TRACE", impl Into<PathBuf> => trace.into();
+    /// Whether the trace leaves out all that was asked and answered; off by default.
+    redact_trace: bool = "REDACT_TRACE", bool => redact_trace;
     /// Whether to keep answers, and give them again for the same call; off by default.
     cache: bool = "CACHE", bool => cache;
     /// How long a cached answer is good for; for ever by default.
