@@ -5,9 +5,10 @@ import os
 import signal
 import subprocess
 
+import pytest
 from agents import call, finish, reply, run
 from conftest import wait_until
-from crews import THINKFN, row, states
+from crews import THINKFN, row, states, task
 
 DONE = finish({"done": True, "summary": "Wrote the file."})
 
@@ -99,6 +100,19 @@ def test_an_agent_that_the_budget_stopped_goes_on_when_it_is_raised(repo, model)
     assert (repo.crew("retry").code, model.count) == (1, asked)
     repo.configure(default_runner="strong", budget_usd=5)
     assert (repo.board("retry", "--yes")["phase"], repo.files(), model.count) == ("green", {"a", "b", "c"}, 4)
+
+
+@pytest.mark.parametrize(
+    "refusal", [{"status": 429, "headers": {"retry-after": "3600"}}, {"status": 402, "code": "billing_error"}]
+)
+def test_a_runner_that_reaches_its_providers_limit_is_paused_until_retry(repo, model, refusal):
+    repo.configure(concurrency=1)
+    model.always(**refusal)
+    board = repo.run(own("a", runner="strong"), own("b", runner="strong"), task("c"))
+    assert (states(board), model.count) == ({"a": "failed", "b": "pending", "c": "merged"}, 1)
+    assert 'the runner "strong" is paused' in board["problem"]
+    model.play(replies=[write("a"), DONE, write("b"), DONE])
+    assert repo.board("retry")["phase"] == "green"
 
 
 def test_an_agents_relative_paths_are_the_persons_and_a_bare_undo_leaves_its_work(repo, model, monkeypatch):

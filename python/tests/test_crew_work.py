@@ -228,6 +228,13 @@ def test_no_task_starts_once_the_budget_is_spent(repo):
     assert row(repo.board("retry"), "c")["usd"] == 0.75
 
 
+def test_a_program_that_reports_a_rate_limit_pauses_its_runner(repo):
+    result = json.dumps({"type": "result", "is_error": True, "api_error_status": 429})
+    repo.configure(concurrency=1)
+    board = repo.run(task("a", "exit 1"), task("b", f"echo '{result}'; exit 1"), task("c"))
+    assert (states(board), "is paused" in board["problem"]) == ({"a": "failed", "b": "failed", "c": "pending"}, True)
+
+
 def test_whatever_a_runner_prints_stays_text(repo):
     said = {
         "type": "assistant",

@@ -9,13 +9,13 @@ use serde::Deserialize;
 use thinkfn::agent::{Resolution, presets};
 use thinkfn::backend::Question;
 use thinkfn::dynamic::json::Value;
-use thinkfn::dynamic::{self, Identity, Watch, locked, runtime, shape_of};
+use thinkfn::dynamic::{self, Identity, RATE_LIMITED, Watch, locked, runtime, shape_of};
 use thinkfn::{Agent, Budget, Error, ErrorKind, Result, Scope, Settings};
 
 use crate::Plan;
 use crate::files;
 use crate::job::{self, Job};
-use crate::order::{Duty, Order, STOPPED_FILE, out_of_budget, settings_of};
+use crate::order::{Duty, LIMITED_FILE, Order, STOPPED_FILE, out_of_budget, settings_of};
 
 const MAX_STEPS: u32 = 200;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
@@ -97,7 +97,7 @@ pub fn act(folder: &Path, listener: fn(&Value)) -> Result<()> {
     let order = Order::read(&job)?;
     // It may have been removed since, and the job's folder does nearly as well.
     let _ = std::env::set_current_dir(&order.current_folder);
-    ["problem", STOPPED_FILE].iter().for_each(|earlier| drop(std::fs::remove_file(job.file(earlier))));
+    ["problem", STOPPED_FILE, LIMITED_FILE].iter().for_each(|earlier| drop(std::fs::remove_file(job.file(earlier))));
     let budget = Budget::new(order.budget_usd, None);
     let (scope, guard) = Scope::current().with_budget(&budget).cancellable();
 
@@ -131,6 +131,9 @@ pub fn act(folder: &Path, listener: fn(&Value)) -> Result<()> {
         Err(error) => {
             if matches!(error.kind(), ErrorKind::Budget | ErrorKind::Transient | ErrorKind::Billing | ErrorKind::Auth) {
                 files::replace(&job.file(STOPPED_FILE), "")?;
+            }
+            if error.kind() == ErrorKind::Billing || error.status() == Some(RATE_LIMITED) {
+                files::replace(&job.file(LIMITED_FILE), "")?;
             }
             files::replace(&job.file("problem"), &error.to_string()).and(Err(error))
         }

@@ -17,6 +17,8 @@ use crate::runner::Assignment;
 const ORDER_FILE: &str = "agent.json";
 /// An agent leaves this if it stopped for no fault of its work.
 pub(crate) const STOPPED_FILE: &str = "stopped";
+/// And this too, if what stopped it was a limit of its provider's.
+pub(crate) const LIMITED_FILE: &str = "limited";
 
 /// What the runner called `cheap` uses on each back end, unless a model has been chosen.
 const CHEAP_MODELS: [(&str, &str); 4] = [

@@ -1,13 +1,14 @@
-//! What a runner prints: making it readable, and finding the answer and the cost in it.
+//! What a runner prints: making it readable, and finding the answer, the cost or a limit in it.
 
 use std::path::PathBuf;
 
 use serde_json::Value;
 use thinkfn::Result;
+use thinkfn::dynamic::RATE_LIMITED;
 
 use crate::files::{self, MAX_TEXT_BYTES};
 use crate::job::Job;
-use crate::order::Order;
+use crate::order::{LIMITED_FILE, Order};
 
 /// A longer line is taken in pieces.
 pub(crate) const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -53,7 +54,17 @@ pub(crate) fn answer_of(job: &Job) -> String {
 
 /// Notes what a program says that it spent. An agent of ours notes that itself.
 pub(crate) fn note_cost(job: &Job) -> Result<()> {
-    let files = [job.file("answer"), job.log()].into_iter().filter(|_| !Order::is_in(job));
-    let usd = files.into_iter().find_map(|path| result_in(path, MAX_LINE_BYTES)?["total_cost_usd"].as_f64());
+    let usd = result_of_program(job).and_then(|event| event["total_cost_usd"].as_f64());
     usd.filter(|usd| *usd >= 0.0).map_or(Ok(()), |usd| job.set_usd(usd))
+}
+
+/// Whether a runner says that it gave up on a limit of its provider's, of rate or of use.
+pub(crate) fn has_reached_limit(job: &Job) -> bool {
+    job.file(LIMITED_FILE).exists()
+        || result_of_program(job).is_some_and(|event| event["api_error_status"] == RATE_LIMITED)
+}
+
+fn result_of_program(job: &Job) -> Option<Value> {
+    let mut files = [job.file("answer"), job.log()].into_iter().filter(|_| !Order::is_in(job));
+    files.find_map(|path| result_in(path, MAX_LINE_BYTES))
 }

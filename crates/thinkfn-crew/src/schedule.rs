@@ -28,7 +28,9 @@ impl Watcher<'_> {
         let goes_on =
             |work: &&Work| work.progress.stage.is_under_way() && (has_room || work.progress.worktree.is_some());
         let may_start = |work: &&Work| match work.progress.stage {
-            Stage::Pending => state.awaited(&work.task).next().is_none(),
+            Stage::Pending => {
+                !state.paused.contains(&work.progress.runner) && state.awaited(&work.task).next().is_none()
+            }
             // One at a time, or each would bring the next a new conflict.
             Stage::Conflicted if self.config.auto_fix => {
                 work.progress.setbacks < self.config.integrator_attempts && state.at(Stage::Resolving).next().is_none()

@@ -1,6 +1,6 @@
 //! A run's state, which is the sum of its journal's entries.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -155,6 +155,10 @@ pub(crate) enum Entry {
         id: String,
         progress: Progress,
     },
+    /// The runner has reached its provider's limit, so that a further task would only fail too.
+    Paused {
+        runner: String,
+    },
     Integrating,
     /// This comes before the triage, so that no crash can hide that a check has failed on this commit.
     CheckFailing {
@@ -206,6 +210,8 @@ pub(crate) struct State {
     pub(crate) failed_checks: HashSet<(String, String)>,
     /// Since it was last reopened.
     pub(crate) fixes: u32,
+    /// The runners that have been paused since then.
+    pub(crate) paused: BTreeSet<String>,
     pub(crate) receipt: Option<Receipt>,
     /// The remote branch that was or may have been pushed to, and each commit that may be there.
     pub(crate) pushed: Option<(String, Vec<String>)>,
@@ -233,6 +239,7 @@ impl State {
                     self.work[*position].progress = progress;
                 }
             }
+            Entry::Paused { runner } => drop(self.paused.insert(runner)),
             Entry::Integrating => {
                 (self.check_rounds, self.check_failure) = (self.check_rounds + 1, None);
                 self.enter(Phase::Integrating);
@@ -250,7 +257,7 @@ impl State {
             }
             Entry::Working => self.enter(Phase::Working),
             Entry::Reopened => {
-                (self.fixes, self.check_failure) = (0, None);
+                (self.fixes, self.check_failure, self.paused) = (0, None, BTreeSet::new());
                 self.enter(Phase::Working);
             }
             Entry::Green(receipt) => {

@@ -14,7 +14,7 @@ use crate::merge::Merge;
 use crate::order::{Duty, Order};
 use crate::prompts::{BLOCKED_NOTES, Prompt};
 use crate::runner::{Assignment, MAX_RESTARTS, problem_of};
-use crate::state::Work;
+use crate::state::{Entry, Work};
 use crate::watch::Watcher;
 use crate::{Stage, files, printed};
 
@@ -112,6 +112,9 @@ impl Watcher<'_> {
         if let Some(note) = blocked_note(&self.run.worktree_path(worktree)) {
             return Err(unfit(format!("it is blocked: {note}")));
         } else if let Some(problem) = problem_of(&job, ending) {
+            if work.progress.stage == Stage::Running && printed::has_reached_limit(&job) {
+                self.run.journal.add(Entry::Paused { runner: work.progress.runner.clone() })?;
+            }
             return Err(unfit(problem));
         }
         let is_ours = Order::is_in(&job);

@@ -159,10 +159,13 @@ impl<'a> Watcher<'a> {
             return Ok(());
         }
         let missing: Vec<_> = self.run.journal.look(|state| state.missing().map(|work| work.task.id.clone()).collect());
-        let outcome = match self.spent_budget() {
+        let outcome = match (self.spent_budget(), self.run.journal.look(|state| state.paused.first().cloned())) {
             _ if missing.is_empty() => self.integrate()?,
-            Some(spent) => Err(spent.to_string()),
-            None => {
+            (Some(spent), _) => Err(spent.to_string()),
+            (None, Some(runner)) => {
+                Err(format!("the runner {runner:?} is paused at its provider's limit; retry when that has reset"))
+            }
+            (None, None) => {
                 Err(format!("not every task is merged: {}", thinkfn::dynamic::text::abridge(&missing.join(", "), 200)))
             }
         };

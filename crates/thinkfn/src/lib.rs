@@ -115,6 +115,7 @@ pub mod backend {
 #[doc(hidden)]
 pub mod dynamic {
     pub use thinkfn_backends::{FrontEnd, locked, runtime};
+    pub use thinkfn_core::retry::RATE_LIMITED;
     pub use thinkfn_core::{Framing, Path, Problems, Shape, json, prompt, text, type_syntax};
     #[cfg(feature = "agents")]
     pub use {
