@@ -217,3 +217,11 @@ def test_a_temperature_is_sent_where_it_is_taken_and_is_part_of_the_key(model):
     assert [request["body"].get("temperature") for request in model.seen["requests"]] == [0, 0.5, 0.5, None]
     with pytest.raises(thinkfn.ConfigError, match="from 0 to 2"):
         thinkfn.configure(temperature=3)
+
+
+def test_a_budget_or_a_job_with_no_block_warns():
+    with pytest.warns(RuntimeWarning, match=r"with thinkfn.budget\(") as warned:
+        thinkfn.budget(usd=5)
+    with pytest.warns(RuntimeWarning, match=r"with thinkfn.durable\("):
+        thinkfn.durable("job")
+    assert warned[0].filename == __file__

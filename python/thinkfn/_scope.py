@@ -6,11 +6,16 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from ._native import Budget, Scope, hold_stores_closed
 from ._records import Usage
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 CURRENT: ContextVar[Scope] = ContextVar("thinkfn_scope")
 
@@ -50,7 +55,35 @@ def _is_main_program() -> bool:
     return on_main_thread and (asyncio is None or asyncio._get_running_loop() is None)
 
 
-@contextlib.contextmanager
+class Block(Generic[T]):
+    """For a `with` statement. Dropped unused, it warns, since the program goes on with no limit or no record."""
+
+    def __init__(self, name: str, manager: contextlib.AbstractContextManager[T]) -> None:
+        self._name, self._manager, self._was_entered = name, manager, False
+
+    def __enter__(self) -> T:
+        self._was_entered = True
+        return self._manager.__enter__()
+
+    def __exit__(self, *raised: Any) -> None:
+        self._manager.__exit__(*raised)
+
+    def __del__(self) -> None:
+        if not self._was_entered:
+            warnings.warn(f"this did nothing; write `with thinkfn.{self._name}(...):`", RuntimeWarning, stacklevel=2)
+
+
+def _block(generator: Callable[P, Iterator[T]]) -> Callable[P, Block[T]]:
+    manager = contextlib.contextmanager(generator)
+
+    @functools.wraps(generator)
+    def block(*args: P.args, **kwargs: P.kwargs) -> Block[T]:
+        return Block(generator.__name__, manager(*args, **kwargs))
+
+    return block
+
+
+@_block
 def durable(name: str, *, fresh: bool = False) -> Iterator[None]:
     """Record each answer in the store, so that when the block is run again it asks only for those it doesn't have.
 
@@ -84,7 +117,7 @@ class Spent:
         return f"Spent({self.usage!r})"
 
 
-@contextlib.contextmanager
+@_block
 def budget(*, usd: float | None = None, tokens: int | None = None) -> Iterator[Spent]:
     """Count what the block's calls use, and raise BudgetError in place of any new request once a limit is reached."""
     if isinstance(usd, str) or isinstance(tokens, str):
