@@ -56,7 +56,7 @@ impl Backend for Jev {
                 .iter()
                 .map(|choice| Ok((name_of(choice), question(choice, request)?)))
                 .collect::<Result<Vec<_>>>()?;
-            let state = Value::Object(request.question.inputs.clone());
+            let state = Value::object(request.question.inputs.clone());
             if state.to_json().len() > MAX_STATE_BYTES {
                 return Err(Error::new(ErrorKind::Input, "the inputs are far beyond Jev's limit of 32,000 tokens")
                     .with_hint("send less"));
@@ -116,7 +116,7 @@ fn question(choice: &Choice, request: &Request) -> Result<Value> {
         ChoiceKind::Label => (
             "choice",
             Some(Value::Object(
-                choice.options.iter().map(|option| (option.0.to_text().into_owned(), described(option))).collect(),
+                choice.options.iter().map(|option| (option.0.to_text().into(), described(option))).collect(),
             )),
         ),
         ChoiceKind::Level if LEVELS.contains(&choice.options.len()) => {

@@ -3,7 +3,7 @@
 //! The name covers what the program wrote, and not our wording, the back end or the model.
 
 use crate::Shape;
-use crate::json::Value;
+use crate::json::{Key, Value};
 use crate::text::{hex, sha256};
 
 const FORMAT: usize = 2;
@@ -79,14 +79,14 @@ impl<'a> Outliner<'a> {
             let definition = reference.strip_prefix("#/$defs/").and_then(|name| self.root["$defs"].get(name));
             let Some(definition) = definition.filter(|_| !self.within.contains(&reference) && self.parts < MAX_PARTS)
             else {
-                return Value::object([]);
+                return Value::Object(Vec::new());
             };
             self.within.push(reference);
             let outline = self.outline(definition);
             self.within.pop();
             return outline;
         }
-        let keyword = |(keyword, value): &'a (String, Value)| {
+        let keyword = |(keyword, value): &'a (Key, Value)| {
             let outline = match (keyword.as_str(), value) {
                 ("type" | "enum" | "required" | "const" | "format", _) | (_, Value::Bool(_)) => value.clone(),
                 ("properties", _) => Value::Object(
@@ -110,8 +110,7 @@ fn as_python_writes(value: &Value) -> String {
         Value::Object(members) => {
             let mut members: Vec<_> = members.iter().collect();
             members.sort_by_key(|(key, _)| key);
-            let member =
-                |(key, value): &(String, Value)| format!("{}: {}", Value::from(&**key), as_python_writes(value));
+            let member = |(key, value): &(Key, Value)| format!("{}: {}", Value::from(&**key), as_python_writes(value));
             format!("{{{}}}", members.into_iter().map(member).collect::<Vec<_>>().join(", "))
         }
         scalar => scalar.to_json(),

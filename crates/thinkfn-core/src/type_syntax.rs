@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
             "null" => typed("null", []),
             "list" => typed("array", []),
             "dict" => typed("object", []),
-            "any" => Value::object([]),
+            "any" => Value::Object(Vec::new()),
             "date" | "decimal" | "uuid" => typed("string", [("format", word.into())]),
             "datetime" => typed("string", [("format", "iso-date-time".into())]),
             "time" => typed("string", [("format", "iso-time".into())]),
@@ -137,7 +137,7 @@ impl<'a> Parser<'a> {
         match json::repeated_key(&properties) {
             Some(name) => Err(self.error(format!("the field `{name}` appears twice"))),
             None => {
-                Ok(typed("object", [("properties", Value::Object(properties)), ("required", Value::Array(required))]))
+                Ok(typed("object", [("properties", Value::object(properties)), ("required", Value::Array(required))]))
             }
         }
     }

@@ -143,7 +143,7 @@ impl Converter {
         }
         match repeated_key(&members) {
             Some(key) => Err(PyValueError::new_err(format!("two keys are both written {key:?}"))),
-            None => Ok(Value::Object(members)),
+            None => Ok(Value::object(members)),
         }
     }
 

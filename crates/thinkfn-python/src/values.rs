@@ -6,7 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyException, PyIndexError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyList, PyString};
-use thinkfn::dynamic::json::Value;
+use thinkfn::dynamic::json::{Key, Value};
 use thinkfn::dynamic::{Path, Problems};
 
 use crate::errors;
@@ -71,7 +71,7 @@ impl<'a, 'py> Building<'a, 'py> {
 
     fn dict(
         &mut self,
-        members: &'a [(String, Value)],
+        members: &'a [(Key, Value)],
         path: &Path<'_>,
         key_for: impl Fn(&mut Self, &'a str) -> Bound<'py, PyString>,
     ) -> PyResult<Bound<'py, PyDict>> {

@@ -106,7 +106,7 @@ pub(crate) fn start_write(
         let (is_a_call, mut value) = (first.is_some(), None);
         let first = async {
             let Some(first) = first else { return Ok(None) };
-            let call = Value::Array(vec![Value::Object(first.inputs.clone())]);
+            let call = Value::Array(vec![Value::object(first.inputs.clone())]);
             let (object, answer) = language.ask(first).await?;
             value = Some(object);
             // A call whose arguments don't fit their hints can't be made again in the sandbox.

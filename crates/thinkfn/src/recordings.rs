@@ -57,7 +57,7 @@ impl<'a> Recording<'a> {
         };
         let inputs = match &question.context {
             Some(front_end) => front_end.inputs_as_recorded()?,
-            None => Value::Object(question.inputs.clone()),
+            None => Value::object(question.inputs.clone()),
         };
         let key = recording::key(subject, settings.opening(), &question.instructions, inputs, &question.shape);
         Ok(Some(Self { folder, mode, key, question, client: settings.client }))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{FutureExt, StreamExt};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
-use sse_stream::SseByteStream;
+use sse_stream::{Sse, SseByteStream};
 use thinkfn_core::json::{self, Syntax, Value};
 use thinkfn_core::text::printable;
 use thinkfn_core::{Error, ErrorKind, Result};
@@ -31,7 +31,8 @@ pub(super) async fn read(wire: Wire, response: Response, request: &Request) -> R
     let mut events = SseByteStream::new(limited(response));
     let (mut draft, mut deadline) = (Draft::of(request), Instant::now() + patience);
     while let Some(event) = timeout_at(deadline, events.next()).await.map_err(|_| silence(patience))? {
-        let Some(data) = event.map_err(unpack)?.data.filter(|data| !data.is_empty()) else { continue };
+        let Sse { event: name, data, .. } = event.map_err(unpack)?;
+        let Some(data) = data.filter(|data| !data.is_empty() && !wire.only_repeats(name.as_deref())) else { continue };
         let progress = match &*data {
             "[DONE]" => Progress::Done,
             data if wire.only_text(data, &mut draft) => Progress::Working,

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use fancy_regex::Regex;
 use serde::Serialize;
 use serde_json::json;
-use thinkfn_core::json::Value;
+use thinkfn_core::json::{Key, Value};
 use thinkfn_core::{Dialect, Result, agent};
 
 use super::{Content, Draft, Function, Message, NamedSchema, Outgoing, Progress, openai_tokens};
@@ -149,6 +149,6 @@ pub(super) fn part(body: &Value, under: &str, draft: &mut Draft) -> Result<Progr
         other => Some(Stop::Unfinished(other.to_owned())),
     };
     let says_something =
-        |(name, value): &(String, Value)| name != "role" && *value != Value::Null && value.as_str() != Some("");
+        |(name, value): &(Key, Value)| name != "role" && *value != Value::Null && value.as_str() != Some("");
     Ok(if message.members().iter().any(says_something) { Progress::Working } else { Progress::Idle })
 }

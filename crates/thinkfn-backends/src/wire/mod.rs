@@ -163,6 +163,11 @@ impl Wire {
         Ok(body)
     }
 
+    /// Whether an event of this name only gives the whole text once more, and so needn't be parsed.
+    pub(crate) fn only_repeats(self, name: Option<&str>) -> bool {
+        self == Self::Responses && matches!(name, Some("response.output_text.done" | "response.content_part.done"))
+    }
+
     /// Adds an event that is only a piece of a call's text, and says whether it was one. A long reply has thousands, and
     /// this reads them without building a tree for each.
     pub(crate) fn only_text(self, event: &str, draft: &mut Draft) -> bool {

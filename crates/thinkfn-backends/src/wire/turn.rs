@@ -85,7 +85,7 @@ fn call_in(part: &mut Value) -> Option<ToolCall> {
     };
     let Value::Object(fields) = part else { return None };
     fields.retain(|(name, _)| name != "partial_json" && name != "input");
-    fields.push(("input".to_owned(), as_object(&call)));
+    fields.push(("input".into(), as_object(&call)));
     Some(call)
 }
 
@@ -97,7 +97,7 @@ fn call(id: &Value, name: &Value, arguments: &Value) -> ToolCall {
 /// Servers parse the arguments of earlier turns, and fail on any that are broken.
 fn as_object(call: &ToolCall) -> Value {
     let parsed = json::parse(&call.arguments, Syntax::Lenient).ok();
-    parsed.filter(|arguments| matches!(arguments, Value::Object(_))).unwrap_or(Value::object([]))
+    parsed.filter(|arguments| matches!(arguments, Value::Object(_))).unwrap_or(Value::Object(Vec::new()))
 }
 
 /// Adds to the text or the list that an object has under `name`, or else sets it.
@@ -108,6 +108,6 @@ fn append(object: &mut Value, name: &str, more: &Value) {
         (Some(Value::String(text)), Value::String(more)) => text.push_str(more),
         (Some(Value::Array(items)), Value::Array(more)) => items.extend_from_slice(more),
         (Some(value), _) => *value = more.clone(),
-        (None, _) => fields.push((name.to_owned(), more.clone())),
+        (None, _) => fields.push((name.into(), more.clone())),
     }
 }

@@ -76,7 +76,8 @@ impl Language for Rust<'_> {
     }
 
     async fn answer(&self, arguments: &Value) -> Result<Value> {
-        let question = Question { inputs: arguments.members().to_vec(), ..self.question.clone() };
+        let inputs = arguments.members().iter().map(|(name, value)| (name.to_string(), value.clone())).collect();
+        let question = Question { inputs, ..self.question.clone() };
         Ok(ask(&Client::current(), question, &self.settings, |value| Ok(value.clone())).await?.value)
     }
 

@@ -4,7 +4,7 @@ use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Attribute, Fields, GenericArgument, Ident, Item, PathArguments, PathSegment, Type};
 use thinkfn::Result;
-use thinkfn::dynamic::json::{Number, Value};
+use thinkfn::dynamic::json::{Key, Number, Value};
 
 use super::declared::documentation;
 use super::unusable;
@@ -170,13 +170,7 @@ impl Kind {
             Self::Struct { note, fields, .. } => {
                 let properties = fields.iter().map(|field| (field.key(), noted(field.kind.schema(), &field.note)));
                 let required = Value::Array(fields.iter().map(|field| Value::String(field.key())).collect());
-                noted(
-                    of_type(
-                        "object",
-                        vec![("properties", Value::Object(properties.collect())), ("required", required)],
-                    ),
-                    note,
-                )
+                noted(of_type("object", vec![("properties", Value::object(properties)), ("required", required)]), note)
             }
             Self::Enum { note, variants, .. } => noted(
                 Value::object([("enum", Value::Array(variants.iter().cloned().map(Value::String).collect()))]),
@@ -204,7 +198,7 @@ impl Kind {
             Self::Vec(_, item) => format!("vec![{}]", list(item)),
             Self::Set(path, item) => format!("{path}::from([{}])", list(item)),
             Self::Map(path, key, item) => {
-                let pair = |(name, value): &(String, Value)| {
+                let pair = |(name, value): &(Key, Value)| {
                     format!("({}, {})", key.expression(&name.as_str().into()), item.expression(value))
                 };
                 format!("{path}::from([{}])", commas(value.members().iter().map(pair)))

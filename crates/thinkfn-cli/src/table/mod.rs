@@ -138,7 +138,7 @@ impl Table {
                 (_, Record::Members(members)) => titles.extend(
                     members
                         .into_iter()
-                        .map(|(key, _)| key)
+                        .map(|(key, _)| key.into_string())
                         .filter(|key| !keys.contains(key) && keys.insert(key.clone())),
                 ),
             }
@@ -190,7 +190,7 @@ impl Table {
                     let mut cells = vec![None; self.columns.len()];
                     members
                         .into_iter()
-                        .filter_map(|(key, value)| Some((*self.by_name.get(&key)?, value)))
+                        .filter_map(|(key, value)| Some((*self.by_name.get(key.as_str())?, value)))
                         .for_each(|(at, value)| cells[at] = Some(value));
                     cells
                 }

@@ -21,7 +21,7 @@ enum Quoting {
 
 pub(super) enum Record {
     Cells(Vec<String>),
-    Members(Vec<(String, Value)>),
+    Members(Vec<(json::Key, Value)>),
 }
 
 pub(super) type Records = Box<dyn Iterator<Item = Result<(u64, Record)>>>;
@@ -117,7 +117,7 @@ impl TextFile {
                 format!("line {line} is a list of rows"),
                 "put one row on each line, as `jq -c '.[]'` does",
             )),
-            Ok(value) => Ok(Record::Members(vec![(ONLY_COLUMN.to_owned(), value)])),
+            Ok(value) => Ok(Record::Members(vec![(ONLY_COLUMN.into(), value)])),
             Err(error) => Err(problem(
                 format!("line {line} is not JSON: {}", error.problem()),
                 "put one whole value on each line",

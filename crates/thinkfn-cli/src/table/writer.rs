@@ -73,7 +73,7 @@ impl Writer {
             Kind::JsonLines => {
                 let members =
                     self.names.iter().zip(cells).filter_map(|(name, cell)| Some((name.clone(), cell?.clone())));
-                Value::Object(members.collect()).to_json() + "\n"
+                Value::object(members).to_json() + "\n"
             }
             Kind::Delimited(delimiter) => {
                 let text = |(at, cell): (usize, Option<&Value>)| match cell.filter(|cell| **cell != Value::Null) {

@@ -354,7 +354,7 @@ impl Engine {
 
 fn arguments_of(call: &ToolCall) -> Result<Value, String> {
     match json::parse(&call.arguments, Syntax::Lenient) {
-        _ if call.arguments.trim().is_empty() => Ok(Value::object([])),
+        _ if call.arguments.trim().is_empty() => Ok(Value::Object(Vec::new())),
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err("the arguments must be a JSON object".to_owned()),
         Err(error) => Err(format!("the arguments are not valid JSON: {error}")),

@@ -80,7 +80,7 @@ fn call(value: &Value) -> Option<ToolCall> {
         Value::String(text) => {
             json::parse(text, Syntax::Lenient).ok().filter(|inner| matches!(inner, Value::Object(_)))
         }
-        Value::Null => Some(Value::object([])),
+        Value::Null => Some(Value::Object(Vec::new())),
         object @ Value::Object(_) => Some(object.clone()),
         _ => None,
     });

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::value::RawValue;
 
-use crate::json::{self, Syntax, Value};
+use crate::json::{self, Key, Syntax, Value};
 use crate::rules::{Kind, Rules};
 use crate::shape::{Source, WRAPPER_KEY};
 use crate::{Error, ErrorKind, Framing, Result, Shape};
@@ -76,7 +76,7 @@ impl Tool {
     /// With any list or object that was sent as JSON in a string taken out of it.
     fn decoded(&self, arguments: &Value) -> Value {
         let schema = json::parse(self.schema.get(), Syntax::Strict).unwrap_or(Value::Null);
-        let decode = |(name, value): &(String, Value)| {
+        let decode = |(name, value): &(Key, Value)| {
             let text = value.as_str().filter(|_| schema["properties"][name]["type"].as_str() != Some("string"));
             let decoded = text.and_then(|text| json::parse(text, Syntax::Lenient).ok());
             (name.clone(), decoded.unwrap_or_else(|| value.clone()))

@@ -15,6 +15,9 @@ pub(crate) use parse::{parse_start, parse_unfinished};
 /// Up to this many keys, comparing every pair is quicker than hashing them.
 const FEW_KEYS: usize = 16;
 
+/// An object's key. A short one is held in place, which halves the allocations for a long list of records.
+pub type Key = compact_str::CompactString;
+
 /// A JSON value. `Display` writes it as compact JSON.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
@@ -29,7 +32,7 @@ pub enum Value {
     /// A list.
     Array(Vec<Value>),
     /// An object, whose keys are unique.
-    Object(Vec<(String, Value)>),
+    Object(Vec<(Key, Value)>),
     /// A checked value whose schema had an `x-mark`, which tells a front end what to build from it.
     /// Marks leave no trace in JSON.
     Marked(u32, Box<Value>),
@@ -37,8 +40,8 @@ pub enum Value {
 
 impl Value {
     /// An object with these members.
-    pub fn object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
-        Self::Object(members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    pub fn object(members: impl IntoIterator<Item = (impl Into<Key>, Value)>) -> Self {
+        Self::Object(members.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
 
     /// The value under any marks.
@@ -47,7 +50,7 @@ impl Value {
     }
 
     /// An object's members; none for any other value.
-    pub fn members(&self) -> &[(String, Value)] {
+    pub fn members(&self) -> &[(Key, Value)] {
         if let Self::Object(members) = self.unmarked() { members } else { &[] }
     }
 
@@ -116,10 +119,13 @@ impl From<usize> for Value {
 }
 
 /// A key that appears more than once among `members`.
-pub fn repeated_key(members: &[(String, Value)]) -> Option<&str> {
-    let mut keys = members.iter().map(|(key, _)| key.as_str());
+pub fn repeated_key(members: &[(impl AsRef<str>, Value)]) -> Option<&str> {
+    let mut keys = members.iter().map(|(key, _)| key.as_ref());
     if members.len() <= FEW_KEYS {
-        return keys.enumerate().find(|(at, key)| members[..*at].iter().any(|(other, _)| other == key)).map(|at| at.1);
+        return keys
+            .enumerate()
+            .find(|(at, key)| members[..*at].iter().any(|(other, _)| other.as_ref() == *key))
+            .map(|at| at.1);
     }
     let mut seen = HashSet::with_capacity(members.len());
     keys.find(|key| !seen.insert(*key))

@@ -1,6 +1,7 @@
+use std::borrow::Cow;
 use std::fmt;
 
-use super::{Number, Value, repeated_key};
+use super::{Key, Number, Value, repeated_key};
 use crate::text::abridge;
 
 /// The deepest nesting of lists and objects that is read or written.
@@ -80,7 +81,7 @@ impl<'a> Parser<'a> {
             Some(b'[') => self.sequence(b']', |parser| parser.value(depth + 1)).map(Value::Array),
             Some(b'{') => self.object(depth + 1),
             _ => match self.opening_quote() {
-                Some(closing) => self.string(closing).map(Value::String),
+                Some(closing) => self.string(closing).map(|text| Value::String(text.into())),
                 None => self.scalar(),
             },
         }
@@ -123,17 +124,17 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn key(&mut self) -> Result<String, SyntaxError> {
+    fn key(&mut self) -> Result<Key, SyntaxError> {
         self.peek();
         if let Some(closing) = self.opening_quote() {
-            return self.string(closing);
+            return self.string(closing).map(Key::from);
         }
         let bare = self.run_of(|character| character.is_alphanumeric() || matches!(character, '_' | '$' | '-'));
         if bare.is_empty() || !self.lenient {
             return Err(self.expected("a key in double quotes"));
         }
         self.at += bare.len();
-        Ok(bare.to_owned())
+        Ok(bare.into())
     }
 
     /// Takes the whole token, so that `12_500` or `3-4` is refused rather than read as its first digits.
@@ -165,7 +166,7 @@ impl<'a> Parser<'a> {
         Some(closing)
     }
 
-    fn string(&mut self, closing: char) -> Result<String, SyntaxError> {
+    fn string(&mut self, closing: char) -> Result<Cow<'a, str>, SyntaxError> {
         let closing_byte = closing.encode_utf8(&mut [0; 4]).as_bytes()[0];
         let mut text = String::new();
         loop {
@@ -180,19 +181,19 @@ impl<'a> Parser<'a> {
                 self.at += end;
                 continue;
             }
-            // Nearly every string is all plain, and is copied in one piece.
+            // Nearly every string is all plain.
             if text.is_empty() && closing.is_ascii() && rest.as_bytes().get(plain) == Some(&closing_byte) {
                 self.at += plain + 1;
-                return Ok(rest[..plain].to_owned());
+                return Ok(rest[..plain].into());
             } else if text.is_empty() {
                 text.reserve(rest.len().min(plain + ROOM_AFTER_ESCAPE));
             }
             text.push_str(&rest[..plain]);
             self.at += plain;
             match self.next_char() {
-                None if self.unfinished => return Ok(text),
+                None if self.unfinished => return Ok(text.into()),
                 None => return Err(self.expected("the closing quote")),
-                Some(character) if character == closing => return Ok(text),
+                Some(character) if character == closing => return Ok(text.into()),
                 // With curly quotes, another kind inside may be where this string was meant to end.
                 Some('"' | '“') if closing == '”' => return Err(self.error("a string's quotes don't match")),
                 Some('‘') if closing == '’' => return Err(self.error("a string's quotes don't match")),

@@ -14,7 +14,7 @@ impl Serialize for Value {
             }
             Self::String(text) => out.serialize_str(text),
             Self::Array(items) => out.collect_seq(items),
-            Self::Object(members) => out.collect_map(members.iter().map(|(key, value)| (key, value))),
+            Self::Object(members) => out.collect_map(members.iter().map(|(key, value)| (key.as_str(), value))),
             Self::Marked(_, inner) => inner.serialize(out),
         }
     }

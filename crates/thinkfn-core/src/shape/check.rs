@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::bounds::Length;
 use super::problems::{Path, Problems};
 use super::{Extra, Field, Framing, Kind, NodeId, ROOT, Record, Shape, Text, scalars, signals_failure};
-use crate::json::{self, MAX_DEPTH, Syntax, Value};
+use crate::json::{self, Key, MAX_DEPTH, Syntax, Value};
 use crate::text::abridge;
 
 /// Trying each arm of a recursive union can multiply the work, so it is capped in proportion to the value.
@@ -191,7 +191,7 @@ impl Checker<'_> {
         })
     }
 
-    fn map(&mut self, key: NodeId, value: NodeId, members: &[(String, Value)], path: &Path<'_>) -> Option<Value> {
+    fn map(&mut self, key: NodeId, value: NodeId, members: &[(Key, Value)], path: &Path<'_>) -> Option<Value> {
         self.liberties.widened += 1;
         let checked = self.each(members.iter(), |this, (name, member)| {
             let path = Path::Key(path, name);
@@ -199,7 +199,7 @@ impl Checker<'_> {
             let shape = this.shape;
             let name = name.or_else(|| this.fail(&path, || format!("a key must be {}", shape.phrase(key))));
             let member = this.check(value, member, &path);
-            Some((name?.to_text().into_owned(), member?))
+            Some((name?.to_text().into(), member?))
         })?;
         match json::repeated_key(&checked) {
             Some(key) => self.fail(&Path::Key(path, key), || "this key is given twice".to_owned()),
@@ -207,13 +207,13 @@ impl Checker<'_> {
         }
     }
 
-    fn record(&mut self, record: &Record, members: &[(String, Value)], path: &Path<'_>) -> Option<Value> {
+    fn record(&mut self, record: &Record, members: &[(Key, Value)], path: &Path<'_>) -> Option<Value> {
         // Nearly every record has just its fields, in order, which leaves nothing to match up.
-        let as_declared = |(field, (key, value)): (&Field, &(String, Value))| {
+        let as_declared = |(field, (key, value)): (&Field, &(Key, Value))| {
             field.name == *key && (field.required || *value != Value::Null)
         };
         if members.len() == record.fields.len() && record.fields.iter().zip(members).all(as_declared) {
-            let check = |this: &mut Self, (field, (key, value)): (&Field, &(String, Value))| {
+            let check = |this: &mut Self, (field, (key, value)): (&Field, &(Key, Value))| {
                 Some((key.clone(), this.check(field.node, value, &Path::Key(path, key))?))
             };
             return self.each(record.fields.iter().zip(members), check).map(Value::Object);
@@ -223,7 +223,7 @@ impl Checker<'_> {
         for (at, (key, value)) in members.iter().enumerate() {
             let position = match record.extra {
                 _ if record.fields.get(at).is_some_and(|field| field.name == *key) => Some(at),
-                Extra::Keep(_) => record.positions.get(key).copied(),
+                Extra::Keep(_) => record.positions.get(key.as_str()).copied(),
                 Extra::Ignore | Extra::Refuse => record.find_loosely(key),
             };
             let Some(position) = position else {
@@ -256,7 +256,7 @@ impl Checker<'_> {
             let path = Path::Key(path, &field.name);
             let null_is_absent = |this: &Self| this.framing.null_means_absent && !this.shape.admits_null(field.node);
             match value.filter(|value| field.required || **value != Value::Null || !null_is_absent(this)) {
-                Some(value) => Some(Some((field.name.clone(), this.check(field.node, value, &path)?))),
+                Some(value) => Some(Some((Key::from(&field.name), this.check(field.node, value, &path)?))),
                 None if field.required => this.fail(&path, || "this field is missing".to_owned()),
                 None => {
                     this.liberties.defaulted += 1;

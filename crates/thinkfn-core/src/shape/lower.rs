@@ -140,7 +140,10 @@ impl<'a> Writer<'a> {
     fn complete(&self, mut root: Keywords) -> Option<Value> {
         if !self.shared.is_empty() {
             let define = |(at, id): (usize, &NodeId)| Some((format!("T{at}"), Value::object(self.definition(*id)?)));
-            root.push(("$defs", Value::Object(self.shared.iter().enumerate().map(define).collect::<Option<_>>()?)));
+            root.push((
+                "$defs",
+                Value::object(self.shared.iter().enumerate().map(define).collect::<Option<Vec<_>>>()?),
+            ));
         }
         Some(Value::object(root))
     }
@@ -273,7 +276,7 @@ impl<'a> Writer<'a> {
         }
         let mut keywords = vec![
             ("type", "object".into()),
-            ("properties", Value::Object(properties)),
+            ("properties", Value::object(properties)),
             ("required", Value::Array(required)),
         ];
         match record.extra {

@@ -161,7 +161,7 @@ fn same_among(store: &Store, rows: Vec<Row>, setup: &Setup) -> Result<Option<(Ro
 const AFRESH: &str = "to start afresh, use another name, or fresh=True";
 
 fn inputs_of(question: &Question) -> String {
-    Value::Object(question.inputs.clone()).to_json()
+    Value::object(question.inputs.clone()).to_json()
 }
 
 /// Opens a run's record and locks it, which makes this process its owner until the file is closed.

@@ -159,7 +159,7 @@ impl<'a> Driver<'a> {
             ("agent", self.agent.name().into()),
             ("task", self.task.as_str().into()),
             ("instructions", (*self.question.instructions).into()),
-            ("inputs", Value::Object(self.question.inputs.clone())),
+            ("inputs", Value::object(self.question.inputs.clone())),
             ("returns", self.question.shape.description().into()),
             ("memory_characters", exchange.setup.memory.chars().count().into()),
             ("followed", as_value(&followed)),

@@ -36,7 +36,8 @@ impl From<&Turn> for Recorded {
                 id: None,
                 tool: call.name.clone(),
                 problem: arguments.is_none().then(|| "the arguments are not a JSON object".to_owned()),
-                args: serde_json::value::to_raw_value(&arguments.unwrap_or(Value::object([]))).unwrap_or_default(),
+                args: serde_json::value::to_raw_value(&arguments.unwrap_or(Value::Object(Vec::new())))
+                    .unwrap_or_default(),
             }
         };
         let said = Some(turn.text.clone()).filter(|text| !text.is_empty());

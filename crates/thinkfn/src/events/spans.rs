@@ -96,7 +96,7 @@ pub(super) fn content(span: &Span, record: impl FnOnce()) {
 
 pub(super) fn question(span: &Span, question: &Question) {
     span.record("gen_ai.system_instructions", json!([{"type": "text", "content": *question.instructions}]).to_string());
-    let inputs = Value::Object(question.inputs.clone()).to_json();
+    let inputs = Value::object(question.inputs.clone()).to_json();
     span.record(
         "gen_ai.input.messages",
         json!([{"role": "user", "parts": [{"type": "text", "content": inputs}]}]).to_string(),

@@ -37,8 +37,8 @@ pub(crate) fn check(question: &Question) -> Result<()> {
     Err(Error::new(ErrorKind::Input, problem))
 }
 
-fn size_of_members(members: &[(String, Value)]) -> usize {
-    members.iter().map(|(key, value)| key.len() + size(value)).sum()
+fn size_of_members(members: &[(impl AsRef<str>, Value)]) -> usize {
+    members.iter().map(|(key, value)| key.as_ref().len() + size(value)).sum()
 }
 
 fn size(value: &Value) -> usize {

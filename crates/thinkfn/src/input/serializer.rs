@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 use serde::ser::{self, Error as _};
-use thinkfn_core::json::{MAX_DEPTH, Number, Value, repeated_key};
+use thinkfn_core::json::{Key, MAX_DEPTH, Number, Value, repeated_key};
 
 use super::canonical_order;
 
@@ -44,7 +44,7 @@ struct Compound {
     inner: Serializer,
     variant: Option<&'static str>,
     items: Vec<Value>,
-    members: Vec<(String, Value)>,
+    members: Vec<(Key, Value)>,
 }
 
 impl Serializer {
@@ -206,7 +206,7 @@ macro_rules! records {
             type Error = Problem;
 
             fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Outcome<()> {
-                value.serialize(self.inner).map(|value| self.members.push((name.to_owned(), value)))
+                value.serialize(self.inner).map(|value| self.members.push((name.into(), value)))
             }
 
             fn end(self) -> Outcome {
@@ -223,7 +223,7 @@ impl ser::SerializeMap for Compound {
     type Error = Problem;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Outcome<()> {
-        key.serialize(self.inner).map(|key| self.members.push((key.to_text().into_owned(), Value::Null)))
+        key.serialize(self.inner).map(|key| self.members.push((key.to_text().into(), Value::Null)))
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Outcome<()> {

@@ -118,8 +118,10 @@ impl Server {
         } else if account["account"] == Value::Null && account["requiresOpenaiAuth"] == Value::Bool(true) {
             return Err(not_signed_in());
         }
-        let servers =
-            configuration["mcp_servers"].members().iter().map(|(name, _)| (name.clone(), json!({"enabled": false})));
+        let servers = configuration["mcp_servers"]
+            .members()
+            .iter()
+            .map(|(name, _)| (name.to_string(), json!({"enabled": false})));
         server.overrides = json!({"notify": [], "mcp_servers": serde_json::Map::from_iter(servers)});
         // A built-in provider's retries can't be changed.
         let provider = configuration["model_provider"]
