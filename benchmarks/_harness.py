@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent
 BINARIES = Path(os.environ["BENCH_BINARIES"])
+RUST, COMMAND = "thinkfn, Rust", "thinkfn, command"
 
 
 class Run(NamedTuple):

@@ -24,7 +24,7 @@ class Item:
 
 def thunc_style() -> Work:
     library = __import__(name)
-    library.configure(backend="anthropic", model=MODEL)
+    library.configure(model=MODEL)
 
     def declare(returns: object) -> Any:
         def ask(ticket: str) -> None:
@@ -53,7 +53,7 @@ def baml() -> Work:
     rest = (runtime.create_context_manager(), None, None, [], environment, {})
     if case == "declare":
         return lambda: [baml_py.BamlRuntime.from_files("baml_src", {"f.baml": source}, environment)] * size
-    if case == "stream":
+    if case == "stream" or "OPENAI_API_KEY" in environment:
         return None
     return lambda: runtime.call_function_sync("F0", {"ticket": text}, *rest).cast_to(sys, sys, sys, False, runtime)
 

@@ -10,6 +10,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
     for row in itertools.chain([header, ["---"] * len(header)], rows):
         print(f"| {' | '.join(map(cell, row))} |", flush=True)
+    print()
 
 
 def print_comparison(figures: dict[str, dict[str, float]], ours: str = "thinkfn") -> None:

@@ -95,9 +95,11 @@ def measure(url: str, files: int, tree: Path, home: Path) -> None:
     )
 
     command = [BINARIES / "thinkfn", "agent", "Work.", "-q", "-C", tree, "-a", "write", "-a", "run", "--name", "bench"]
+    rust_client = [BINARIES / "examples/bench_agent", "plain", tree, "write", "run"]
     ways = {
         "thunc": lambda: client("thunc", "mixed")[0],
         "from Python": lambda: client("thinkfn", "mixed")[0],
+        "from Rust": lambda: run(url, *rust_client, home=home).figures["wall"] * 1000,
         "from the command line": lambda: run(url, *command, home=home).seconds * 1000,
     }
     times: dict[str, list[float]] = {name: [] for name in ways}
@@ -108,7 +110,6 @@ def measure(url: str, files: int, tree: Path, home: Path) -> None:
     for name, ours in ((name, statistics.median(found)) for name, found in times.items()):
         rows.append([f"40 mixed steps, {name}", ours, theirs, ours / theirs, "", ""])
     print_table([f"{files:,} files, ms", "thinkfn", "thunc", "ratio", "rg, git status or tar", "ratio"], rows)
-    print()
 
 
 with standin() as url, tempfile.TemporaryDirectory() as scratch:

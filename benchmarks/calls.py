@@ -2,14 +2,14 @@
 
 import sys
 
-from _harness import BINARIES, HERE, medians, run, standin
+from _harness import BINARIES, COMMAND, HERE, RUST, medians, run, standin
 from _table import print_comparison
 
 SEQUENTIAL = 2000
 FAN_OUT, WIDTH, DELAY_MS = 2048, 256, 100
 PROGRAMS = {
     "thinkfn": [sys.executable, HERE / "_calls_client.py", "thinkfn"],
-    "thinkfn, Rust": [BINARIES / "examples" / "bench_calls"],
+    RUST: [BINARIES / "examples" / "bench_calls"],
     "BAML": [sys.executable, HERE / "_calls_client.py", "baml"],
     "thunc": [sys.executable, HERE / "_calls_client.py", "thunc"],
 }
@@ -19,7 +19,7 @@ def main(rounds: int = 5) -> None:
     with standin(otherwise={"value": 4}) as instant, standin(otherwise={"value": 4, "delay_ms": DELAY_MS}) as slow:
 
         def measure(name: str) -> dict[str, float]:
-            if name == "thinkfn, command":
+            if name == COMMAND:
                 command = [BINARIES / "thinkfn", "call", "Score it.", "-i", "ticket=Charged twice.", "-r", "int"]
                 return {"Process start to first answer, ms": run(instant, *command).seconds * 1e3}
             fan_out = run(slow, *PROGRAMS[name], "map", FAN_OUT, WIDTH)
@@ -32,7 +32,7 @@ def main(rounds: int = 5) -> None:
                 "Fan-out: peak memory, MB": fan_out.megabytes,
             }
 
-        print_comparison(medians([*PROGRAMS, "thinkfn, command"], measure, rounds))
+        print_comparison(medians([*PROGRAMS, COMMAND], measure, rounds))
 
 
 if __name__ == "__main__":

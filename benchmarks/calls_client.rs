@@ -1,28 +1,29 @@
-//! The Rust twin of `_calls_client.py`: `bench_calls each|map COUNT WIDTH`.
-#![expect(clippy::print_stdout, reason = "it reports to the benchmark")]
+//! The Rust twin of `_calls_client.py` and `_bulk_client.py`: `bench_calls each|map COUNT [WIDTH]`.
 
-use std::time::{Duration, Instant};
-
-use rustix::time::{ClockId, clock_gettime};
+mod _stopwatch;
 
 /// Score how soon this ticket needs an answer: 1 is next week, 5 is now.
-#[thinkfn::function(model = "claude-sonnet-5-5")]
+#[thinkfn::function]
 fn urgency(ticket: &str) -> thinkfn::Call<i64>;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> _stopwatch::Outcome {
     let arguments: Vec<String> = std::env::args().collect();
-    let (is_map, count, width) = (arguments[1] == "map", arguments[2].parse()?, arguments[3].parse()?);
-    let tickets: Vec<_> = (0..count).map(|number| format!("Order {number} was charged twice.")).collect();
+    let (is_map, count) = (arguments[1] == "map", arguments[2].parse()?);
+    let width = arguments.get(3).map(|width| width.parse()).transpose()?;
+    let ticket = |number| format!("Order {number} was charged twice.");
+    let mut tickets: Vec<_> = (0..count).map(ticket).collect();
+    fastrand::shuffle(&mut tickets);
     if !is_map {
-        assert_eq!(urgency("The first call, which isn't timed here.").blocking()?, 4);
+        assert_eq!(urgency(&ticket(0)).blocking()?, 4);
     }
-    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
-    let (wall, cpu) = (Instant::now(), cpu_time()?);
-    let answers = match is_map {
-        true => thinkfn::map(|ticket| urgency(ticket), &tickets).workers(width).blocking()?,
-        false => tickets.iter().map(|ticket| urgency(ticket).blocking()).collect::<Result<_, _>>()?,
-    };
-    println!(r#"{{"wall": {}, "cpu": {}}}"#, wall.elapsed().as_secs_f64(), (cpu_time()? - cpu).as_secs_f64());
-    assert_eq!(answers, vec![4; count]);
-    Ok(())
+    _stopwatch::report(1, || {
+        let map = thinkfn::map(|ticket| urgency(ticket), &tickets);
+        let answers = match (is_map, width) {
+            (true, Some(width)) => map.workers(width).blocking()?,
+            (true, None) => map.blocking()?,
+            (false, _) => tickets.iter().map(|ticket| urgency(ticket).blocking()).collect::<Result<_, _>>()?,
+        };
+        assert_eq!(answers, vec![4; count]);
+        Ok(())
+    })
 }

@@ -9,15 +9,17 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from _harness import BINARIES, HERE, control, environment, run, standin
-from _table import print_table
+from _harness import BINARIES, HERE, RUST, control, environment, medians, run, standin
+from _table import print_comparison, print_table
 
 TEMPORAL = sys.argv[1]
 CLIENT = [sys.executable, str(HERE / "_durable_client.py")]
-COMMAND = 'mkdir -p work; "$0" agent Work. -C work --allow write --max-steps 2000 --id job --quiet 2>/dev/null; true'
+SHELL_LINE = 'mkdir -p work; "$0" agent Work. -C work --allow write --max-steps 2000 --id job --quiet 2>/dev/null; true'
+ITEMS = 20_000
 FINISH = {"calls": [{"tool": "finish", "args": {"value": "done"}}]}
 
 
@@ -34,9 +36,10 @@ def embedded(url: str, parent: str | None, front_end: str) -> list[float]:
         if front_end == "Python":
             took = float(run(url, *CLIENT, "thinkfn", "run", home=Path(home)).figures) * 1000
         elif front_end == "Rust":
-            took = run(url, BINARIES / "examples/bench_sizes", "durable", steps, home=Path(home)).figures["wall"] * 1000
+            client = [BINARIES / "examples/bench_agent", "durable", "work", "write"]
+            took = run(url, *client, home=Path(home)).figures["wall"] * 1000
         else:
-            took = run(url, "sh", "-c", COMMAND, BINARIES / "thinkfn", home=Path(home)).seconds * 1000
+            took = run(url, "sh", "-c", SHELL_LINE, BINARIES / "thinkfn", home=Path(home)).seconds * 1000
         assert control(url, "/_seen")["count"] == steps + 1
         return took
 
@@ -58,29 +61,47 @@ def started(url: str, command: list[str], ready: str) -> Iterator[None]:
                 process.kill()
 
 
-async def long_run(url: str, address: str, library: str, steps: int) -> float:
-    queue = f"{library}-{steps}"
+async def call_from_python(library: str, address: str, queue: str, job: str, size: int) -> float:
     runtime = await importlib.import_module(f"{library}.temporal").Runtime.connect(address, task_queue=queue)
-    play_writes(url, steps, FINISH)
-    with started(url, [*CLIENT, library, address, queue], "ready"):
-        began = time.perf_counter()
-        request = {"version": "1", "workspace_id": "host", "inputs": {}, "returns": str, "request_id": queue}
-        assert (await (await runtime.start("work", **request)).result()).steps == steps + 1
-        return time.perf_counter() - began
+    began, request = time.perf_counter(), {"version": "1", "request_id": queue}
+    if job == "map":
+        rows = ({"row": f"row-{row}"} for row in range(size))
+        handle = await runtime.map("number", rows, workspace_id="pool", returns=int, **request)
+        assert await handle.result() == list(range(size))
+    else:
+        handle = await runtime.start("work", workspace_id="host", inputs={}, returns=str, **request)
+        assert (await handle.result()).steps == size + 1
+    return time.perf_counter() - began
 
 
-async def map_rate(url: str, address: str, workers: int, items: int) -> list[object]:
-    queue = f"map-{workers}"
-    runtime = await importlib.import_module("thinkfn.temporal").Runtime.connect(address, task_queue=queue)
-    control(url, "/_script", {"forget": True, "otherwise": {"number_after": "row-", "delay_ms": 100}})
+def on_temporal(url: str, address: str, name: str, job: str, size: int, workers: int = 1) -> float:
+    """The seconds of a `run` of so many steps or a `map` of so many items, with caller and workers in one language."""
+    queue = uuid.uuid4().hex
+    if job == "map":
+        control(url, "/_script", {"forget": True, "otherwise": {"number_after": "row-", "delay_ms": 100}})
+    else:
+        play_writes(url, size, FINISH)
+    client = [*([str(BINARIES / "examples/bench_temporal")] if name == RUST else [*CLIENT, name]), address, queue]
     with contextlib.ExitStack() as stack:
         for _ in range(workers):
-            stack.enter_context(started(url, [*CLIENT, "thinkfn", address, queue], "ready"))
-        began, rows = time.perf_counter(), ({"row": f"row-{row}"} for row in range(items))
-        handle = await runtime.map("number", rows, version="1", workspace_id="pool", returns=int, request_id=queue)
-        assert await handle.result() == list(range(items))
-        seconds = time.perf_counter() - began
-    return [workers, seconds, items / seconds, f"{items / seconds / (workers * 640):.0%}"]
+            stack.enter_context(started(url, client, "ready"))
+        if name == RUST:
+            return float(run(url, *client, job, size).figures)
+        return asyncio.run(call_from_python(name, address, queue, job, size))
+
+
+def compare_on_temporal(url: str, address: str) -> None:
+    def runs(name: str) -> dict[str, float]:
+        lengths = [50] if name == "thunc" else [50, 500]
+        return {f"A run of {steps} steps, s": on_temporal(url, address, name, "run", steps) for steps in lengths}
+
+    def maps(name: str, workers: int) -> list[object]:
+        seconds = on_temporal(url, address, name, "map", ITEMS, workers)
+        return [name, workers, seconds, f"{ITEMS / seconds / (workers * 640):.0%}"]
+
+    print_comparison(medians(["thinkfn", RUST, "thunc"], runs, 3))
+    rows = (maps(name, workers) for workers in (1, 2, 3) for name in ("thinkfn", RUST))
+    print_table(["A map", "Workers", "Seconds", "Share of the model's limit"], rows)
 
 
 with standin() as url, socket.socket() as free:
@@ -98,8 +119,4 @@ with standin() as url, socket.socket() as free:
     free.close()
     address = f"127.0.0.1:{port}"
     with started(url, [TEMPORAL, "server", "start-dev", "--headless", "--ip=127.0.0.1", f"--port={port}"], "Server:"):
-        rates = (asyncio.run(map_rate(url, address, workers, 20_000)) for workers in (1, 2, 3))
-        print_table(["Workers", "Seconds", "Items a second", "Share of the model's limit"], rates)
-        print(f"500 steps: {asyncio.run(long_run(url, address, 'thinkfn', 500)):.2f} s", flush=True)
-        ours, theirs = (asyncio.run(long_run(url, address, library, 50)) for library in ("thinkfn", "thunc"))
-        print_table(["", "thinkfn", "thunc", "Ratio"], [["50 steps, seconds", ours, theirs, ours / theirs]])
+        compare_on_temporal(url, address)

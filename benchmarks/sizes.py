@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from _harness import BINARIES, HERE, control, medians, run, standin
+from _harness import BINARIES, COMMAND, HERE, RUST, control, medians, run, standin
 from _table import print_comparison
 
 
@@ -16,6 +16,7 @@ def items(count: int) -> list[dict[str, object]]:
 CASES = {
     **{f"{size / 1e6:g} MB input": ("input", size, 4) for size in (100_000, 1_000_000)},
     **{f"Reply of {size:,} records": ("records", size, items(size)) for size in (1000, 10_000)},
+    "The same from OpenAI": ("records", 10_000, items(10_000)),
     **{f"Streaming {size:,} records": ("stream", size, items(size)) for size in (1000, 10_000)},
     **{
         f"Record of {size} fields": ("fields", size, {f"field_{number}": number for number in range(size)})
@@ -24,7 +25,6 @@ CASES = {
     **{f"Declaring {size:,} functions": ("declare", size, 4) for size in (100, 1000)},
 }
 
-RUST, COMMAND = "thinkfn, Rust", "thinkfn, command"
 LINE = "Order <1182> was charged twice, café.\n"
 LONG_RUN = """
 import anthropic, os, sys, time
@@ -36,7 +36,7 @@ print(time.process_time() - began)
 """
 
 
-def cpu_of_command(url: str, case: str, size: int) -> float:
+def cpu_of_command(url: str, case: str, size: int, **variables: str) -> float:
     """Of its whole process, since it makes only one call."""
     wide = ", ".join(f"field_{number}: int" for number in range(size if case == "fields" else 1))
     returns = {"input": "int", "fields": f"{{{wide}}}"}.get(case, "list[{name: str, quantity: int}]")
@@ -46,28 +46,34 @@ def cpu_of_command(url: str, case: str, size: int) -> float:
         arguments = ["call", "Answer.", "--input", "ticket=@ticket", "--returns", returns]
         if case == "run":
             arguments = ["agent", "Work.", "--workdir", "work", "--max-steps", 2000, "--quiet"]
-        return run(url, BINARIES / "thinkfn", *arguments, home=Path(home)).cpu
+        return run(url, BINARIES / "thinkfn", *arguments, home=Path(home), **variables).cpu
 
 
-def cpu_of(url: str, contestant: str, case: str, size: int) -> float | None:
+def cpu_of(url: str, contestant: str, case: str, size: int, **variables: str) -> float | None:
     """None where it has no such job: Rust declares functions as it compiles, and the command has no partial values."""
     if contestant == RUST:
-        return None if case == "declare" else run(url, BINARIES / "examples/bench_sizes", case, size).figures["cpu"]
+        client, *arguments = ("bench_agent", "plain", "work") if case == "run" else ("bench_sizes", case, size)
+        return (
+            None
+            if case == "declare"
+            else run(url, BINARIES / "examples" / client, *arguments, **variables).figures["cpu"]
+        )
     if contestant == COMMAND:
-        return None if case in ("declare", "stream") else cpu_of_command(url, case, size)
+        return None if case in ("declare", "stream") else cpu_of_command(url, case, size, **variables)
     if case == "run":
         return float(run(url, sys.executable, "-c", LONG_RUN, contestant).figures)
-    return run(url, sys.executable, HERE / "_sizes_client.py", contestant, case, size).figures["cpu"]
+    return run(url, sys.executable, HERE / "_sizes_client.py", contestant, case, size, **variables).figures["cpu"]
 
 
 def main(rounds: int = 7) -> None:
     with standin() as url:
+        openai = {"THUNC_BACKEND": "openai", "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "dummy"}
 
         def measure(library: str) -> dict[str, float]:
             figures = {}
             for name, (case, size, value) in CASES.items():
                 control(url, "/_script", {"forget": True, "otherwise": {"value": value, "characters_per_event": 100}})
-                cpu = cpu_of(url, library, case, size)
+                cpu = cpu_of(url, library, case, size, **(openai if "OpenAI" in name else {}))
                 figures.update({} if cpu is None else {f"{name}, ms of CPU": cpu * 1e3})
             return figures
 

@@ -1,16 +1,15 @@
-//! The Rust twin of `_sizes_client.py` and `_durable_client.py`: `bench_sizes CASE SIZE`. It prints its time as JSON.
-#![expect(clippy::print_stdout, reason = "it reports to the benchmark")]
+//! The Rust twin of `_sizes_client.py`: `bench_sizes CASE SIZE`.
+
+mod _stopwatch;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
-use rustix::time::{ClockId, clock_gettime};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use thinkfn::dynamic::runtime::block_on;
-use thinkfn::{Agent, Call, ErrorKind, Returnable, Streamed};
+use thinkfn::{Call, Returnable, Streamed};
 
 #[derive(Deserialize, JsonSchema)]
 #[expect(dead_code, reason = "only the number of items is checked")]
@@ -40,7 +39,6 @@ fn ask<T: Returnable>(ticket: &str) -> Call<T> {
 }
 
 async fn work(case: &str, size: usize, text: &str) -> thinkfn::Result<()> {
-    let agent = || Agent::builder("bench", "work").max_steps(2000);
     match (case, size) {
         ("input", _) => assert_eq!(ask::<i64>(text).await?, 4),
         ("records", _) => assert_eq!(ask::<Vec<Item>>(text).await?.len(), size),
@@ -49,31 +47,16 @@ async fn work(case: &str, size: usize, text: &str) -> thinkfn::Result<()> {
             assert!(matches!(last, Some(Ok(Streamed::Checked(answer))) if answer.value.len() == size));
         }
         ("fields", 20) => assert_eq!(ask::<Wide<20>>(text).await?.0.len(), size),
-        ("fields", _) => assert_eq!(ask::<Wide<200>>(text).await?.0.len(), size),
-        ("run", _) => assert_eq!(agent().build()?.task::<String>("Work.").await?.value, "done"),
-        _ => {
-            let task = agent().permissions(["write"]).build()?.task::<String>("Work.");
-            let ended = thinkfn::durable("job")?.run(task).await;
-            assert!(ended.err().is_none_or(|error| error.kind() == ErrorKind::Auth));
-        }
+        _ => assert_eq!(ask::<Wide<200>>(text).await?.0.len(), size),
     }
     Ok(())
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> _stopwatch::Outcome {
     let arguments: Vec<String> = std::env::args().collect();
     let (case, size) = (arguments[1].as_str(), arguments[2].parse()?);
     let line = "Order <1182> was charged twice, café.\n";
     let text: String = line.chars().cycle().take(if case == "input" { size } else { 100 }).collect();
-    std::fs::create_dir_all("work")?;
-    let is_run = matches!(case, "run" | "durable");
-    if !is_run {
-        block_on(work(case, size, &text))?;
-    }
-    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
-    let (wall, cpu, times) = (Instant::now(), cpu_time()?, if is_run { 1 } else { 3 });
-    (0..times).try_for_each(|_| block_on(work(case, size, &text)))?;
-    let [wall, cpu] = [wall.elapsed(), cpu_time()? - cpu].map(|time| (time / times).as_secs_f64());
-    println!(r#"{{"wall": {wall}, "cpu": {cpu}}}"#);
-    Ok(())
+    block_on(work(case, size, &text))?;
+    _stopwatch::report(3, || block_on(work(case, size, &text)))
 }
