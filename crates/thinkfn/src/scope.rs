@@ -21,6 +21,7 @@ tokio::task_local! {
 /// # Ok::<(), thinkfn::Error>(())
 /// ```
 #[derive(Clone, Default)]
+#[must_use = "a scope applies only to what is given to its `run` or `enter`"]
 pub struct Scope(Option<Arc<Parts>>);
 
 #[derive(Clone, Default)]
