@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,11 @@ pytest.register_assert_rewrite("agents", "crews")
 
 KEY = "sk-dummy-0123456789"
 PASSED_ON = ("PATH", "CI")
+
+# Under `nohup` or `&` these are ignored, and would be by the programs that tests signal. A handler isn't inherited.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 class StandIn:

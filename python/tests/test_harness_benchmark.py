@@ -12,7 +12,7 @@ IDLE = {float: 0.025, str: "Done."}
 
 def passed(capsys, *arguments):
     agent_tasks.main([*arguments, "--runs=1"])
-    return [line.split(" | ")[2] for line in capsys.readouterr().out.splitlines()[2:]]
+    return [line.split(" | ")[2] for line in capsys.readouterr().out.strip().splitlines()[2:]]
 
 
 @pytest.mark.parametrize("name", TASKS)
