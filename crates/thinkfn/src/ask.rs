@@ -1,7 +1,7 @@
 //! One call, from question to checked value: each model in turn, and each re-ask. Every front end's typed calls come through here.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use thinkfn_backends::{PerProcess, Question, Reply, Request, Stop, locked};
@@ -64,31 +64,50 @@ pub async fn ask<T>(
     settings: &Settings,
     accept: impl Fn(&Value) -> Result<T>,
 ) -> Result<Answer<T>> {
-    input::check(&question)?;
-    let settings = Resolved::new(client, settings)?;
-    let question = Arc::new(question);
-    let scope = Scope::current();
-    let memory = Memory::new(&settings, &question, &scope)?;
-    let (account, watch) = (Account::new(&settings, &question), CallWatch::new(&question));
-    let mut asking = Asking {
-        settings: &settings,
-        question: &question,
-        scope: &scope,
-        memory,
-        flights: Vec::new(),
-        is_journalled: false,
-        account,
-        watch,
-        accept,
-    };
-    let outcome = scope.unless_cancelled(asking.recall_or_ask()).await;
-    let Asking { mut account, mut watch, .. } = asking;
-    watch.end(outcome.as_ref().map(|(_, value)| value), account.source, account.model(), account.usage);
-    account.finish(outcome)
+    Asker::new(client, settings)?.ask(question, accept).await
+}
+
+/// For many calls with the same settings, which it reads only once.
+pub struct Asker<'a> {
+    pub(crate) settings: Resolved<'a>,
+    /// Found when first needed, since replaying a recording needs none.
+    routes: OnceLock<Result<Vec<Route>>>,
+}
+
+impl<'a> Asker<'a> {
+    /// Reads the environment and the settings files.
+    pub fn new(client: &'a Client, settings: &'a Settings) -> Result<Self> {
+        Ok(Self { settings: Resolved::new(client, settings)?, routes: OnceLock::new() })
+    }
+
+    /// As [`ask`].
+    pub async fn ask<T>(&self, question: Question, accept: impl Fn(&Value) -> Result<T>) -> Result<Answer<T>> {
+        input::check(&question)?;
+        let (settings, question, scope) = (&self.settings, Arc::new(question), Scope::current());
+        let memory = Memory::new(settings, &question, &scope)?;
+        let (account, watch) = (Account::new(settings, &question), CallWatch::new(&question));
+        let mut asking = Asking {
+            settings,
+            routes: &self.routes,
+            question: &question,
+            scope: &scope,
+            memory,
+            flights: Vec::new(),
+            is_journalled: false,
+            account,
+            watch,
+            accept,
+        };
+        let outcome = scope.unless_cancelled(asking.recall_or_ask()).await;
+        let Asking { mut account, mut watch, .. } = asking;
+        watch.end(outcome.as_ref().map(|(_, value)| value), account.source, account.model(), account.usage);
+        account.finish(outcome)
+    }
 }
 
 struct Asking<'a, Accept> {
     settings: &'a Resolved<'a>,
+    routes: &'a OnceLock<Result<Vec<Route>>>,
     question: &'a Arc<Question>,
     scope: &'a Scope,
     memory: Memory<'a>,
@@ -109,18 +128,18 @@ impl<T, Accept: Fn(&Value) -> Result<T>> Asking<'_, Accept> {
             self.account.recalled(Source::Recording, recalled.model);
             return Ok(recalled.checked);
         }
-        let routes = self.settings.routes()?;
+        let routes = self.routes.get_or_init(|| self.settings.routes()).as_ref().map_err(Error::clone)?;
         routes.iter().take(1).for_each(|route| self.account.asks(route));
         self.watch.asks(routes.first());
-        let (checked, route, source) = match self.memory.recall(&routes, check)? {
+        let (checked, route, source) = match self.memory.recall(routes, check)? {
             Some((recalled, source)) => {
                 self.account.recalled(source, recalled.model);
                 (recalled.checked, None, source)
             }
             // Boxed, so that an answer that was kept doesn't pay for moving a large future about.
-            None => Box::pin(self.each_model(&routes))
-                .await
-                .map(|(checked, route)| (checked, Some(route), Source::Model))?,
+            None => {
+                Box::pin(self.each_model(routes)).await.map(|(checked, route)| (checked, Some(route), Source::Model))?
+            }
         };
         self.memory.keep(
             &checked.1,

@@ -13,14 +13,17 @@ use thinkfn_core::json::{self, Syntax};
 use thinkfn_core::retry::Retries;
 use thinkfn_core::text::hex;
 
+use crate::ask::Asker;
 use crate::delivery::Delivery;
-use crate::settings::{Resolved, Route};
+use crate::settings::Route;
 use crate::store::Journal;
-use crate::{Client, Error, ErrorKind, Result, Scope, Settings, Usage};
+use crate::{Error, ErrorKind, Result, Scope, Usage};
 
 /// Within both providers' limits, and small enough to hold in memory.
 const MAX_ENTRIES: usize = 50_000;
 const MAX_BYTES: usize = 16 << 20;
+/// How many results are stored at a time.
+const MAX_UNSAVED_BYTES: usize = 4 << 20;
 /// How many batches a request goes in, when they fail it for no fault of its own.
 const TRIES: u32 = 3;
 const FIRST_POLL: Duration = Duration::from_millis(250);
@@ -38,6 +41,8 @@ struct Round {
     /// By back end and model, since a batch holds only one model's requests.
     queues: BTreeMap<(Arc<str>, Option<String>), Queue>,
     queued: HashSet<u128>,
+    /// Spares the first round a look in the store for each request.
+    has_no_results: bool,
     failure: Option<Error>,
 }
 
@@ -69,8 +74,8 @@ impl Batch {
     }
 
     /// Waits for every batch that has been submitted, stores their results, and returns what those cost.
-    pub async fn collect(&self, client: &Client, settings: &Settings, on_wait: impl Fn(&str)) -> Result<Usage> {
-        let (settings, mut usage) = (Resolved::new(client, settings)?, Usage::default());
+    pub async fn collect(&self, asker: &Asker<'_>, on_wait: impl Fn(&str)) -> Result<Usage> {
+        let (settings, mut usage) = (&asker.settings, Usage::default());
         let pending = self.journal.pending_batches()?;
         if let Some(uncertain) = pending.iter().find(|pending| pending.remote_id.is_none()) {
             return Err(undecided(&uncertain.backend));
@@ -81,6 +86,7 @@ impl Batch {
                 (settings.route(&pending.backend, pending.model.as_deref())?, self.journal.clone(), pending.id);
             usage += runtime::run(async move { collect(&route, &remote_id, id, &journal).await }).await?;
         }
+        self.round().has_no_results = !self.journal.has_batch_results()?;
         Ok(usage)
     }
 
@@ -103,7 +109,8 @@ impl Batch {
         let (batches, digest) = (batches_of(&delivery.route)?, delivery.digest(""));
         for attempt in 1..=TRIES {
             let id = format!("{}-{attempt}", hex(&digest[..16]));
-            let Some(result) = self.journal.batch_result(&id)? else {
+            let stored = if self.round().has_no_results { None } else { self.journal.batch_result(&id)? };
+            let Some(result) = stored else {
                 let short_id = u128::from_le_bytes(std::array::from_fn(|at| digest[at]));
                 self.enqueue(&delivery.route, short_id, batches.entry(&id, &delivery.request)?).await?;
                 break;
@@ -191,15 +198,7 @@ async fn collect(route: &Route, remote_id: &str, id: i64, journal: &Journal) -> 
     };
     let mut usage = Usage::default();
     for path in &paths {
-        let download = || async {
-            let mut used = Usage::default();
-            let save = |entry: &str, result: &json::Value| {
-                used += batches.reply(result).map_or(Usage::of_failure(), |reply| route.usage(&reply));
-                journal.save_batch_result(entry, &result.to_json())
-            };
-            batches.results(path, save).await.map(|()| used)
-        };
-        usage += match patiently(download).await {
+        usage += match patiently(|| download(route, path, journal)).await {
             Err(error) if matches!(error.status(), Some(404 | 410)) => {
                 journal.confirm_batch(id, None)?;
                 return Err(Error::new(ErrorKind::Undecided, format!("the results of the batch {remote_id} are gone")));
@@ -215,6 +214,23 @@ async fn collect(route: &Route, remote_id: &str, id: i64, journal: &Journal) -> 
     }
     usage.usd = usage.usd.map(|usd| usd * DISCOUNT);
     Ok(usage)
+}
+
+/// Stores the results at `path`, and returns what they used.
+async fn download(route: &Route, path: &str, journal: &Journal) -> Result<Usage> {
+    let (batches, mut used) = (batches_of(route)?, Usage::default());
+    let (mut unsaved, mut bytes) = (Vec::new(), 0);
+    let save = |entry: &str, result: &json::Value| {
+        used += batches.reply(result).map_or(Usage::of_failure(), |reply| route.usage(&reply));
+        bytes += unsaved.push_mut((entry.to_owned(), result.to_json())).1.len();
+        if bytes < MAX_UNSAVED_BYTES {
+            return Ok(());
+        }
+        bytes = 0;
+        journal.save_batch_results(std::mem::take(&mut unsaved))
+    };
+    batches.results(path, save).await?;
+    journal.save_batch_results(unsaved).map(|()| used)
 }
 
 async fn patiently<T, Try: Future<Output = Result<T>>>(once: impl Fn() -> Try) -> Result<T> {

@@ -128,7 +128,7 @@ pub mod dynamic {
         thinkfn_workspace::{Changes, encoding_of, text_of_file},
     };
 
-    pub use crate::ask::ask;
+    pub use crate::ask::{Asker, ask};
     pub use crate::doctor::{AgentBackend, BackendState, Diagnosis, Setting, backend_for_agents, diagnose};
     pub use crate::events::{Events, Line};
     pub use crate::input::{MAX_INPUT_BYTES, canonical_order};

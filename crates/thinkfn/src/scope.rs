@@ -128,10 +128,10 @@ impl Scope {
         self.with_journal(name, true)
     }
 
-    /// The same durable job, as a new run of it would find it.
+    /// The same durable job, as a new run of it would find it. A batch's round must be followed by a run that isn't one.
     #[doc(hidden)]
-    pub fn rerun(self) -> Result<Self> {
-        let journal = self.journal().map(|journal| journal.reopen().map(Arc::new)).transpose()?;
+    pub fn rerun(self, is_round: bool) -> Result<Self> {
+        let journal = self.journal().map(|journal| journal.reopen(is_round).map(Arc::new)).transpose()?;
         Ok(self.change(|parts| parts.journal = journal))
     }
 

@@ -9,8 +9,8 @@ use futures_util::StreamExt;
 use thinkfn::backend::Question;
 use thinkfn::dynamic::json::Value;
 use thinkfn::dynamic::text::{count, hex, sha256};
-use thinkfn::dynamic::{Batch, ask};
-use thinkfn::{Answer, Budget, Client, Error, ErrorKind, Scope, Settings, Source, Usage};
+use thinkfn::dynamic::{Asker, Batch};
+use thinkfn::{Answer, Budget, Client, Error, ErrorKind, Scope, Source, Usage};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{ModelOptions, ReturnsOption};
@@ -59,8 +59,7 @@ pub(crate) struct Arguments {
 struct Job<'a> {
     arguments: &'a Arguments,
     table: Table,
-    client: Client,
-    settings: Settings,
+    asker: Asker<'a>,
     question: Question,
 }
 
@@ -94,7 +93,8 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         ));
     }
     let budget = arguments.budget.clone().unwrap_or_else(Budget::unlimited);
-    let job = Job { arguments, table, client: Client::current(), settings, question };
+    let client = Client::current();
+    let job = Job { arguments, table, asker: Asker::new(&client, &settings)?, question };
 
     let outcome = until_interrupted(async {
         match arguments.batch {
@@ -125,7 +125,7 @@ impl Job<'_> {
         let question = self.table.inputs(row).map(|inputs| Question { inputs, ..self.question.clone() });
         async move {
             let Some(question) = question else { return Ok(None) };
-            ask(&self.client, question, &self.settings, |value| Ok(value.clone())).await.map(Some)
+            self.asker.ask(question, |value| Ok(value.clone())).await.map(Some)
         }
     }
 
@@ -188,9 +188,9 @@ impl Job<'_> {
             output::note(&format!("Waiting for the batch {id}. You can stop, and run the same command later."))
         };
         loop {
-            usage += batch.collect(&self.client, &self.settings, waiting).await.map_err(explain)?;
+            usage += batch.collect(&self.asker, waiting).await.map_err(explain)?;
             // Each round is its own run of the job, in which every recorded answer can be given out again.
-            let round = scope.clone().rerun()?;
+            let round = scope.clone().rerun(true)?;
             for row in self.table.rows()? {
                 match round.run(self.ask(&row?)).await {
                     Err(error) if error.dooms_every_call() => return Err(error.into()),
@@ -198,7 +198,7 @@ impl Job<'_> {
                 }
             }
             if !batch.submit().await.map_err(explain)? {
-                let tally = scope.clone().rerun()?.run(self.answer_rows(writer)).await?;
+                let tally = scope.clone().rerun(false)?.run(self.answer_rows(writer)).await?;
                 batch.finish()?;
                 return Ok((Tally { kept: 0, ..tally }, usage));
             }

@@ -85,3 +85,27 @@ fn a_batch_whose_results_are_gone_is_submitted_again_only_when_a_person_says() {
     assert_eq!(desk.run(&[batch("anthropic"), vec!["--submitted", "none"]].concat()).0, 0);
     assert_eq!(desk.read("out.csv"), expected);
 }
+
+#[test]
+fn every_answer_of_a_large_batch_is_kept_for_later_runs() {
+    let desk = Desk::playing(Script { replies: [Reply::text("?")].into(), ..echo() });
+    let expected = desk.write_rows(1300);
+    assert_eq!((desk.run(&batch("anthropic")).0, desk.server.seen().batched), (0, 1301));
+    std::fs::remove_file(desk.path("out.csv")).unwrap();
+    let (exit, _, errors) = desk.run(&[&batch("anthropic")[..7], &["--backend", "anthropic"]].concat());
+    assert!(exit == 0 && errors.contains("1300 of them by earlier runs"), "{errors}");
+    assert_eq!((desk.read("out.csv"), desk.server.seen().count), (expected, 0));
+}
+
+#[test]
+fn a_job_that_finishes_leaves_the_results_of_another() {
+    let desk = Desk::playing(Script { replies: [Reply::text("?")].into(), lose_submissions: true, ..echo() });
+    let expected = desk.write_rows(5);
+    let submitted = |id| desk.run(&[batch("anthropic"), vec!["--submitted", id]].concat()).0;
+    // The first batch is collected, and the job stops at the second, which asks one row again.
+    assert_eq!((desk.run(&batch("anthropic")).0, submitted("msgbatch_0"), desk.server.seen().batched), (3, 3, 6));
+    desk.server.play(echo());
+    assert_eq!(desk.run(&["map", "in.txt", "Give its number.", "--returns", "int", "--batch"]).0, 0);
+    desk.server.play(echo());
+    assert_eq!((submitted("msgbatch_1"), desk.read("out.csv"), desk.server.seen().batched), (0, expected, 0));
+}

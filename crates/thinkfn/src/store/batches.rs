@@ -1,6 +1,6 @@
 //! A job's batches that a provider is working on, and the results of those that have ended.
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{OptionalExtension, Transaction, TransactionBehavior, params};
 
 use super::Journal;
 use crate::Result;
@@ -39,9 +39,9 @@ impl Journal {
         self.store.with(|store| store.execute("DELETE FROM batches WHERE id = ?1", [id]).map(drop))
     }
 
-    pub(crate) fn save_batch_result(&self, entry: &str, result: &str) -> Result<()> {
-        const SAVE: &str = "REPLACE INTO batch_results VALUES (?1, ?2, ?3)";
-        self.store.with(|store| store.prepare_cached(SAVE)?.execute(params![self.job, entry, result]).map(drop))
+    pub(crate) fn save_batch_results(&self, results: Vec<(String, String)>) -> Result<()> {
+        let rows = results.into_iter().map(|(entry, result)| (self.job, entry, result));
+        self.store.write_each("REPLACE INTO batch_results VALUES (?1, ?2, ?3)", rows)
     }
 
     pub(crate) fn batch_result(&self, entry: &str) -> Result<Option<String>> {
@@ -55,6 +55,14 @@ impl Journal {
     }
 
     pub(crate) fn forget_batch_results(&self) -> Result<()> {
-        self.store.with(|store| store.execute("DELETE FROM batch_results WHERE job = ?1", [self.job]).map(drop))
+        self.store.with(|store| {
+            let store = Transaction::new_unchecked(store, TransactionBehavior::Immediate)?;
+            // Emptying a table is twenty times as fast as deleting its rows.
+            match store.prepare("SELECT 1 FROM batch_results WHERE job < ?1 OR job > ?1")?.exists([self.job])? {
+                true => store.execute("DELETE FROM batch_results WHERE job = ?1", [self.job])?,
+                false => store.execute("DELETE FROM batch_results", [])?,
+            };
+            store.commit()
+        })
     }
 }

@@ -15,6 +15,13 @@ use crate::memory::Kept;
 use crate::settings::Resolved;
 use crate::{Client, Error, ErrorKind, Result, Settings};
 
+const APPEND: &str = "
+    INSERT INTO journal
+    VALUES (?1, (SELECT coalesce(max(position), 0) + 1 FROM journal WHERE job = ?1), ?2, ?3, ?4, ?5, ?6)";
+const MAX_UNWRITTEN: usize = 512;
+
+type Row = (i64, Key, Option<String>, String, bool, bool);
+
 pub(crate) struct Journal {
     pub(crate) store: Store,
     pub(crate) job: i64,
@@ -24,6 +31,9 @@ pub(crate) struct Journal {
     pub(crate) claimed_runs: super::runs::Claims,
     /// The answers of earlier runs, sorted.
     earlier: Mutex<Vec<Earlier>>,
+    /// A round of a batch writes many answers at a time. The last few are left to a later run, which finds them among the
+    /// batch's results.
+    unwritten: Option<Mutex<Vec<Row>>>,
     failure: OnceLock<Error>,
 }
 
@@ -62,8 +72,10 @@ impl Journal {
         Self::load(store, job, name)
     }
 
-    pub(crate) fn reopen(&self) -> Result<Self> {
-        Self::load(self.store.clone(), self.job, &self.name)
+    pub(crate) fn reopen(&self, is_round: bool) -> Result<Self> {
+        let mut journal = Self::load(self.store.clone(), self.job, &self.name)?;
+        journal.unwritten = is_round.then(Mutex::default);
+        Ok(journal)
     }
 
     fn load(store: Store, job: i64, name: &str) -> Result<Self> {
@@ -74,6 +86,7 @@ impl Journal {
             name: name.to_owned(),
             #[cfg(feature = "agents")]
             claimed_runs: Default::default(),
+            unwritten: None,
             failure: OnceLock::new(),
         })
     }
@@ -100,11 +113,20 @@ impl Journal {
 
     /// A failure here doesn't fail the call, whose answer is paid for, but [stops](Self::require_working) the next.
     pub(super) fn append(&self, key: &Key, kept: &Kept) {
-        const APPEND: &str = "
-            INSERT INTO journal
-            VALUES (?1, (SELECT coalesce(max(position), 0) + 1 FROM journal WHERE job = ?1), ?2, ?3, ?4, ?5, ?6)";
-        let row = params![self.job, key, kept.model, kept.text, kept.framing.wrapped, kept.framing.null_means_absent];
-        if let Err(error) = self.store.with(|store| store.prepare_cached(APPEND)?.execute(row)) {
+        let Kept { text, framing, model } = kept;
+        let row = (self.job, *key, model.clone(), text.clone(), framing.wrapped, framing.null_means_absent);
+        let written = match self.unwritten.as_ref().map(locked) {
+            None => self.store.with(|store| store.prepare_cached(APPEND)?.execute(row).map(drop)),
+            Some(mut unwritten) => {
+                unwritten.push(row);
+                if unwritten.len() < MAX_UNWRITTEN {
+                    Ok(())
+                } else {
+                    self.store.write_each(APPEND, unwritten.drain(..))
+                }
+            }
+        };
+        if let Err(error) = written {
             self.failure.get_or_init(|| error);
         }
     }

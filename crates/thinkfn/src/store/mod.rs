@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use thinkfn_backends::{PerProcess, locked};
 
@@ -88,29 +89,43 @@ impl Store {
 
     /// Runs `work`, unless there is no store yet.
     pub(crate) fn if_present<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<Option<T>> {
-        // Looked up each time, since someone may delete the folder while we run.
-        let identity = match unix::file_identity(&self.0) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
-            identity => identity.map_err(|error| self.failed(&error))?,
-        };
-        let mut open = open_stores();
-        if !open.iter().any(|open| open.identity == identity) {
-            open.retain(|open| open.path != self.0);
-            if open.len() == MAX_OPEN {
-                open.remove(0);
-            }
-            open.push(Open { path: self.0.clone(), identity, connection: self.connect()? });
+        match unix::file_identity(&self.0) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            identity => self.with_file(identity.map_err(|error| self.failed(&error))?, work).map(Some),
         }
-        let connection = open.iter().find(|open| open.identity == identity).map(|open| &open.connection);
-        connection.map(work).transpose().map_err(|error| self.failed(&error))
+    }
+
+    /// The file's identity is looked up for each use, since someone may delete the folder while we run.
+    fn with_file<T>(&self, identity: (u64, u64), work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let mut open = open_stores();
+        let store = match open.iter().find(|open| open.identity == identity) {
+            Some(store) => store,
+            None => {
+                open.retain(|open| open.path != self.0);
+                if open.len() == MAX_OPEN {
+                    open.remove(0);
+                }
+                open.push_mut(Open { path: self.0.clone(), identity, connection: self.connect()? })
+            }
+        };
+        work(&store.connection).map_err(|error| self.failed(&error))
     }
 
     /// Runs `work`, making the store if need be.
     pub(crate) fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        if !self.0.exists() {
-            create(&self.0).map_err(|error| self.failed(&error))?;
-        }
-        self.if_present(work)?.ok_or_else(|| self.failed(&"it was deleted"))
+        let identity =
+            unix::file_identity(&self.0).or_else(|_| create(&self.0).and_then(|()| unix::file_identity(&self.0)));
+        self.with_file(identity.map_err(|error| self.failed(&error))?, work)
+    }
+
+    /// Runs a statement for each row, in one transaction, since a commit costs ten times what a row does.
+    fn write_each<Row: rusqlite::Params>(&self, statement: &str, mut rows: impl Iterator<Item = Row>) -> Result<()> {
+        self.with(|store| {
+            let transaction = store.unchecked_transaction()?;
+            let mut statement = store.prepare_cached(statement)?;
+            rows.try_for_each(|row| statement.execute(row).map(drop))?;
+            transaction.commit()
+        })
     }
 
     /// As [`with`](Self::with), but waits for the disk, so that this write and all before it outlive a power cut.
@@ -127,6 +142,8 @@ impl Store {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection = Connection::open_with_flags(&self.0, flags).map_err(failed)?;
         connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
+        // Otherwise SQLite compiles some prepared statements again for each new value that is bound to them.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
         let version =
             |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
         let found = version(&connection).map_err(failed)?;
