@@ -27,7 +27,8 @@ async def serve(address: str, queue: str) -> None:
     temporal = importlib.import_module(f"{name}.temporal")
     registry = temporal.Registry()
     registry.function("number", number, version="1", workspace_id="pool")
-    registry.agent_task("work", work, version="1", workspace_id="host")
+    # thunc ties a workspace to its first queue, so each round has its own.
+    registry.agent_task("work", work, version="1", workspace_id=queue)
     worker = await temporal.Worker.connect(address, task_queue=queue, registry=registry, concurrency=2)
     print("ready", flush=True)
     await worker.run()

@@ -69,7 +69,7 @@ async def call_from_python(library: str, address: str, queue: str, job: str, siz
         handle = await runtime.map("number", rows, workspace_id="pool", returns=int, **request)
         assert await handle.result() == list(range(size))
     else:
-        handle = await runtime.start("work", workspace_id="host", inputs={}, returns=str, **request)
+        handle = await runtime.start("work", workspace_id=queue, inputs={}, returns=str, **request)
         assert (await handle.result()).steps == size + 1
     return time.perf_counter() - began
 
