@@ -22,7 +22,7 @@ use crate::{Error, ErrorKind, Result, Scope, Usage};
 /// Within both providers' limits, and small enough to hold in memory.
 const MAX_ENTRIES: usize = 50_000;
 const MAX_BYTES: usize = 16 << 20;
-/// How many results are stored at a time.
+/// Results are stored about this much at a time.
 const MAX_UNSAVED_BYTES: usize = 4 << 20;
 /// How many batches a request goes in, when they fail it for no fault of its own.
 const TRIES: u32 = 3;
@@ -229,8 +229,9 @@ async fn download(route: &Route, path: &str, journal: &Journal) -> Result<Usage>
         bytes = 0;
         journal.save_batch_results(std::mem::take(&mut unsaved))
     };
-    batches.results(path, save).await?;
-    journal.save_batch_results(unsaved).map(|()| used)
+    let downloaded = batches.results(path, save).await;
+    // What came before a failure is paid for, and the provider may delete it before the next try.
+    journal.save_batch_results(unsaved).and(downloaded).map(|()| used)
 }
 
 async fn patiently<T, Try: Future<Output = Result<T>>>(once: impl Fn() -> Try) -> Result<T> {
